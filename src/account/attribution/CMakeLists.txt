@@ -1,0 +1,1 @@
+gputally_library(attribution USES core records telemetry)

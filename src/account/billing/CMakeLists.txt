@@ -1,0 +1,1 @@
+gputally_library(billing USES core config records)

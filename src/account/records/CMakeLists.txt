@@ -1,0 +1,1 @@
+gputally_library(records USES core)

@@ -1,0 +1,1 @@
+gputally_library(telemetry USES core prometheus records)

@@ -1,0 +1,1 @@
+gputally_library(cli USES core)

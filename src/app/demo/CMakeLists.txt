@@ -1,0 +1,1 @@
+gputally_library(demo USES core prometheus)

@@ -1,0 +1,1 @@
+gputally_library(queries USES core render billing)

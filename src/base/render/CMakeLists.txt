@@ -1,0 +1,1 @@
+gputally_library(render USES core)

@@ -1,0 +1,1 @@
+gputally_library(http USES core)

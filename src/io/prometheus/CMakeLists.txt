@@ -1,0 +1,1 @@
+gputally_library(prometheus USES core http)
