@@ -1,6 +1,8 @@
 #pragma once
 
+#include <bit>
 #include <cstddef>
+#include <cstdint>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -25,6 +27,7 @@ struct SeriesName {
   [[nodiscard]] std::string_view label(std::string_view name) const;
   // As PromQL would print it, for messages.
   [[nodiscard]] std::string to_string() const;
+  [[nodiscard]] std::size_t stored_bytes() const;
   auto operator<=>(const SeriesName&) const = default;
 };
 
@@ -33,6 +36,14 @@ struct Samples {
   std::vector<Instant> times;
   std::vector<double> values;
 };
+
+// The particular NaN with which Prometheus records that a series has ended.
+inline bool is_stale_marker(double value) {
+  return std::bit_cast<std::uint64_t>(value) == 0x7ff0'0000'0000'0002;
+}
+
+// Sorts by time, settles equal times as `make_series` does, and drops staleness markers.
+void make_tidy(Samples& samples);
 
 // A series whose samples stay in the form in which they came, often compressed, until they are
 // read. Any number of threads may read one series at once.
