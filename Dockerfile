@@ -1,0 +1,28 @@
+ARG BASE=debian:12-slim
+
+FROM ${BASE} AS build
+WORKDIR /gputally
+COPY scripts/install scripts/packages scripts/
+COPY scripts/lib/common.sh scripts/lib/
+RUN scripts/install build
+COPY . .
+RUN cmake --preset release -DGPUTALLY_TESTS=OFF && ninja -C build gputally
+# The packages of the libraries that the program links, so that no second list can fall behind.
+RUN objdump -p build/bin/gputally | awk '$1 == "NEEDED" { print "*/" $2 }' >needed \
+    && xargs dpkg-query --search <needed >owners \
+    && cut -d: -f1 owners | sort -u >runtime-packages
+
+FROM ${BASE}
+COPY --from=build /gputally/runtime-packages /tmp/
+# libcurl is named because a library that is loaded on first use is not in that list.
+RUN apt-get update \
+    && DEBIAN_FRONTEND=noninteractive xargs apt-get install --yes --no-install-recommends \
+        ca-certificates libcurl4 tzdata </tmp/runtime-packages \
+    && rm -rf /var/lib/apt/lists/* /tmp/runtime-packages \
+    && install -d -o 65532 -g 65532 /data
+COPY --from=build /gputally/build/bin/gputally /usr/local/bin/
+# A number, so that Kubernetes can verify runAsNonRoot.
+USER 65532:65532
+WORKDIR /data
+ENTRYPOINT ["gputally"]
+CMD ["--help"]
