@@ -1,1 +1,5 @@
-gputally_library(queries USES core render billing)
+find_package(nlohmann_json REQUIRED)
+
+gputally_library(queries
+  USES core render prometheus records telemetry attribution billing
+  LINKS nlohmann_json::nlohmann_json)

@@ -1,1 +1,3 @@
-gputally_library(render USES core)
+find_library(UTF8PROC utf8proc REQUIRED)
+
+gputally_library(render USES core LINKS ${UTF8PROC})

@@ -1,0 +1,68 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "app/queries/bill_views.h"
+#include "app/queries/figures_text.h"
+#include "app/queries/figures_words.h"
+#include "base/render/numbers.h"
+
+namespace gputally::queries {
+namespace {
+
+std::string facts_text(const billing::Bill& bill) {
+  std::vector<Note> lines;
+  for (const Fact& fact : facts_of(bill)) {
+    const std::string value = fact.unit.empty() ? fact.value : fact.value + " " + fact.unit;
+    lines.push_back({fact.name, value + " " + fact.detail});
+  }
+  return notes_text(lines);
+}
+
+std::string scope_text(const billing::Scope& scope) {
+  std::string text = window_words(scope);
+  if (!scope.filter_note.empty()) text += ", only " + scope.filter_note;
+  if (scope.basis != records::Basis::memory) {
+    text += fmt::format(", basis {}", records::name_of(scope.basis));
+  }
+  return render::wrap(text);
+}
+
+std::vector<Note> notes_of(const billing::Bill& bill) {
+  std::vector<Note> notes;
+  for (const records::Kind kind : kinds_in(bill)) {
+    if (kind == records::Kind::held) continue;
+    notes.push_back({std::string(records::name_of(kind)), std::string(meaning_of(kind))});
+  }
+  if (bill.total.estimated_gpu_hours > 0) {
+    notes.push_back({"~", fmt::format("Includes estimated shares, {} GPU-hours in all.",
+                                      render::number(bill.total.estimated_gpu_hours,
+                                                     hour_digits(bill.total.gpu_hours)))});
+  }
+  const auto has_unknown = [&](const billing::Row& row) {
+    return !busy_share(row.figures) || (bill.has_prices && !row.figures.cost);
+  };
+  if (std::ranges::any_of(bill.rows, has_unknown)) {
+    notes.push_back({std::string(render::kUnknown),
+                     "Not known. A row has activity only while it has a card or MIG instance to "
+                     "itself."});
+  }
+  if (!bill.scope.price_note.empty()) notes.push_back({"Prices", bill.scope.price_note});
+  if (!bill.has_prices) {
+    notes.push_back({"Prices",
+                     "None are set. Add --price 4.00 (per GPU-hour), --price list, or --config "
+                     "gputally.yaml."});
+  }
+  return notes;
+}
+
+}  // namespace
+
+std::string bill_text(const billing::Bill& bill, const ViewOptions& options) {
+  std::string out = notices_text(bill.scope, options) + facts_text(bill) + "\n";
+  out += scope_text(bill.scope) + "\n" + render::to_text(bill_table(bill));
+  const std::string notes = notes_text(notes_of(bill));
+  return notes.empty() ? out : out + "\n" + notes;
+}
+
+}  // namespace gputally::queries

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <string>
+
+#include "app/queries/view.h"
+#include "base/render/table.h"
+
+namespace gputally::queries {
+
+std::string bill_text(const billing::Bill& bill, const ViewOptions& options);
+std::string bill_json(const billing::Bill& bill, const ViewOptions& options);
+std::string bill_csv(const billing::Bill& bill, const ViewOptions& options);
+std::string bill_page(const billing::Bill& bill, const ViewOptions& options);
+
+// The rows and their total as people read them, in a terminal or on a page.
+render::Table bill_table(const billing::Bill& bill);
+
+}  // namespace gputally::queries

@@ -1,0 +1,153 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <set>
+#include <span>
+
+#include "app/queries/explanation_views.h"
+#include "app/queries/figures_text.h"
+#include "app/queries/figures_words.h"
+#include "base/render/numbers.h"
+#include "base/render/table.h"
+
+namespace gputally::queries {
+namespace {
+
+using billing::Stretch;
+using render::Table;
+
+// Enough to check a cost by multiplying.
+constexpr int kShownPriceDigits = 4;
+constexpr int kShownHourDigits = 3;
+
+std::string pod_words(const records::Line& line) {
+  if (!line.pod) return std::string(records::name_of(line.kind));
+  std::string text = line.pod->name_space + "/" + line.pod->name;
+  if (line.pod->workload_kind != "Pod" && !line.pod->workload_name.empty()) {
+    text += fmt::format(" of {} {}", line.pod->workload_kind, line.pod->workload_name);
+  }
+  return text;
+}
+
+std::string card_words(const records::Line& line) {
+  const records::Card& card = *line.card;
+  std::string text = card.uuid.empty() ? fmt::format("inferred card {}", card.ordinal)
+                                       : "card " + (card.index.empty() ? card.uuid : card.index);
+  if (!line.node->name.empty()) text += " on " + line.node->name;
+  if (line.node->cluster != "default") text += " in " + line.node->cluster;
+  if (!card.model.empty()) text += ", " + card.model;
+  if (!line.mig_profile.empty()) text += ", MIG " + line.mig_profile;
+  if (!card.index.empty() && !card.uuid.empty()) text += ", " + card.uuid;
+  return text;
+}
+
+// What stretches must have in common to be listed under one heading.
+std::vector<std::string> heading_of(const Stretch& stretch) {
+  const bool trespass = stretch.line->kind == records::Kind::trespass;
+  return {fmt::format("{}, team {}", pod_words(*stretch.line), stretch.team),
+          (trespass ? "trespassed on " : "held ") + card_words(*stretch.line)};
+}
+
+std::string price_words(const Stretch& stretch, const Currency& currency) {
+  if (!stretch.price) return std::string(render::kUnknown);
+  return price_decimal(*stretch.price, currency, kShownPriceDigits);
+}
+
+Table::Row row_of(const Stretch& stretch, const billing::Scope& scope) {
+  const records::Line& line = *stretch.line;
+  return {{scope.snapshot ? "snapshot" : scope.calendar.format(stretch.interval.start, "%m-%d %R"),
+           scope.snapshot ? "" : scope.calendar.format(stretch.interval.end, "%m-%d %R"),
+           std::string(records::name_of(line.evidence)), std::string(records::name_of(line.rule)),
+           render::percent(stretch.share, 1), hours_of(stretch.figures, kShownHourDigits),
+           price_words(stretch, scope.currency),
+           render::amount(stretch.figures.cost, scope.currency.minor_digits)}};
+}
+
+// The names of pods and cards go in headings, where they need no shortening.
+std::string stretches_text(const billing::Explanation& explanation) {
+  using enum Table::Content;
+  Table table{.columns = {{"From", fixed},
+                          {"To", fixed},
+                          {"Evidence", fixed},
+                          {"Rule", fixed},
+                          {"Share", number},
+                          {"GPU-hours", number},
+                          {"Price", number},
+                          {"Cost " + explanation.scope.currency.code, number}}};
+  for (const Stretch& stretch : explanation.stretches) {
+    table.rows.push_back(row_of(stretch, explanation.scope));
+    table.rows.back().heading = heading_of(stretch);
+  }
+  const billing::Figures& total = explanation.total;
+  table.rows.push_back({{"Total", "", "", "", "", hours_of(total, kShownHourDigits), "",
+                         render::amount(total.cost, explanation.scope.currency.minor_digits)},
+                        Table::Style::total});
+  return render::to_text(table);
+}
+
+// Each of the notes that `note_of` gives for the stretches, once.
+template <class NoteOf>
+std::string reasons_text(std::string_view title, std::span<const Stretch> stretches,
+                         NoteOf note_of) {
+  std::set<std::pair<std::string, std::string>> seen;
+  std::vector<Note> notes;
+  for (const Stretch& stretch : stretches) {
+    Note note = note_of(stretch);
+    if (note.meaning.empty() || !seen.emplace(note.term, note.meaning).second) continue;
+    notes.push_back({"  " + note.term, std::move(note.meaning)});
+  }
+  return notes.empty() ? "" : fmt::format("\n{}\n{}", title, notes_text(notes));
+}
+
+Note evidence_note(const Stretch& stretch) {
+  constexpr const char* kMeanings[] = {
+      "", "The node's agent saw the assignment or the pod's processes.",
+      "dcgm-exporter names the pod on this card.",
+      "kube-state-metrics shows the pod's request on this node."};
+  const records::Evidence evidence = stretch.line->evidence;
+  return {std::string(records::name_of(evidence)), kMeanings[static_cast<std::size_t>(evidence)]};
+}
+
+Note rule_note(const Stretch& stretch) {
+  return {std::string(records::name_of(stretch.line->rule)),
+          std::string(records::explanation_of(stretch.line->rule))};
+}
+
+Note team_note(const Stretch& stretch) {
+  return {stretch.team, stretch.team_reason};
+}
+
+std::string summary_text(const billing::Explanation& explanation) {
+  const billing::Figures& total = explanation.total;
+  const billing::Scope& scope = explanation.scope;
+  const std::string cost = total.cost ? render::amount(total.cost, scope.currency) : "cost unknown";
+  return render::wrap(fmt::format("{}: {} for {} GPU-hours", explanation.subject, cost,
+                                  render::number(total.gpu_hours, kShownHourDigits))) +
+         render::wrap(
+             fmt::format("{}, basis {}", window_words(scope), records::name_of(scope.basis)));
+}
+
+}  // namespace
+
+std::string explanation_text(const billing::Explanation& explanation, const ViewOptions& options) {
+  const billing::Scope& scope = explanation.scope;
+  const auto& stretches = explanation.stretches;
+  std::string out = notices_text(scope, options) + summary_text(explanation);
+  if (stretches.empty()) return out + "\nIt held no card in this window.\n";
+
+  const auto price_note = [&](const Stretch& stretch) {
+    return Note{price_words(stretch, scope.currency), stretch.price_reason};
+  };
+  out += "\n" + stretches_text(explanation) + "\n";
+  out += "GPU-hours are share times time, and cost is GPU-hours times price.";
+  out += explanation.total.estimated_gpu_hours > 0 ? " ~ marks an estimate.\n" : "\n";
+  out += reasons_text("Evidence", stretches, evidence_note);
+  out += reasons_text("Rules", stretches, rule_note);
+  out += reasons_text("Teams", stretches, team_note);
+  out += reasons_text(fmt::format("Prices, in {} per GPU-hour", scope.currency.code), stretches,
+                      price_note);
+  if (!scope.price_note.empty()) out += "\n" + render::wrap(scope.price_note);
+  return out;
+}
+
+}  // namespace gputally::queries

@@ -1,0 +1,16 @@
+#pragma once
+
+#include <string>
+
+#include "app/queries/view.h"
+
+namespace gputally::queries {
+
+std::string explanation_text(const billing::Explanation& explanation, const ViewOptions& options);
+std::string explanation_json(const billing::Explanation& explanation, const ViewOptions& options);
+std::string explanation_csv(const billing::Explanation& explanation, const ViewOptions& options);
+
+// A price per GPU-hour as a plain decimal, with as many places as it takes to check a cost by hand.
+std::string price_decimal(Money price, const Currency& currency, int most_digits);
+
+}  // namespace gputally::queries

@@ -1,0 +1,36 @@
+#include "app/queries/figures_text.h"
+
+#include <algorithm>
+#include <cctype>
+
+#include "app/queries/figures_words.h"
+#include "base/render/layout.h"
+
+namespace gputally::queries {
+
+std::string notices_text(const billing::Scope& scope, const ViewOptions& options) {
+  std::string out;
+  for (Notice notice : notices_of(scope, options)) {
+    std::ranges::transform(notice.title, notice.title.begin(),
+                           [](unsigned char letter) { return std::toupper(letter); });
+    out += render::wrap(notice.text, notice.title + ": ");
+  }
+  return out.empty() ? out : out + "\n";
+}
+
+std::string notes_text(const std::vector<Note>& notes) {
+  constexpr std::size_t kWidestTerm = 30;
+  std::size_t width = 0;
+  for (const Note& note : notes) {
+    width = std::max(width, render::display_width(render::shortened(note.term, kWidestTerm)));
+  }
+  std::string out;
+  for (const Note& note : notes) {
+    std::string lead = render::shortened(note.term, kWidestTerm);
+    lead.append(width + 2 - render::display_width(lead), ' ');
+    out += render::wrap(note.meaning, lead);
+  }
+  return out;
+}
+
+}  // namespace gputally::queries

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "app/queries/view.h"
+
+// The parts that bills and explanations share in a terminal.
+namespace gputally::queries {
+
+// The notices and a blank line after them, or nothing.
+std::string notices_text(const billing::Scope& scope, const ViewOptions& options);
+
+struct Note {
+  std::string term;
+  std::string meaning;
+};
+
+// Terms in one column, and their meanings wrapped beside them.
+std::string notes_text(const std::vector<Note>& notes);
+
+}  // namespace gputally::queries
