@@ -1,5 +1,6 @@
 #include <algorithm>
-#include <cctype>
+#include <iterator>
+#include <span>
 
 #include "app/queries/bill_views.h"
 #include "app/queries/figures_words.h"
@@ -34,11 +35,9 @@ Shape shape_of(const billing::Bill& bill) {
   return shape;
 }
 
-std::string title_of(std::string field) {
+std::string title_of(const std::string& field) {
   if (field == "gpu") return "GPU";
-  if (field.starts_with("label:")) return field;
-  field.front() = static_cast<char>(std::toupper(static_cast<unsigned char>(field.front())));
-  return field;
+  return field.starts_with("label:") ? field : capitalised(field);
 }
 
 std::vector<Table::Column> columns_of(const billing::Bill& bill, const Shape& shape) {
@@ -74,12 +73,10 @@ std::vector<std::string> names_of(const billing::Row& row, const Shape& shape) {
   return cells;
 }
 
-// Of the total cost where that is known, else of the total time.
-std::optional<double> share_of(const billing::Figures& part, const billing::Figures& total) {
-  if (part.cost && total.cost && total.cost->nanos > 0) {
-    return part.cost->approximate() / total.cost->approximate();
-  }
-  if (total.gpu_hours > 0) return part.gpu_hours / total.gpu_hours;
+std::optional<double> share_of(const billing::Figures& part, const billing::Bill& bill) {
+  if (is_priced(bill) && part.cost)
+    return part.cost->approximate() / bill.total.cost->approximate();
+  if (bill.total.gpu_hours > 0) return part.gpu_hours / bill.total.gpu_hours;
   return std::nullopt;
 }
 
@@ -91,29 +88,79 @@ void add_figures(std::vector<std::string>& cells, const billing::Figures& figure
     cells.push_back(reading(signal, figures.activity[signal]));
   }
   if (shape.cost) cells.push_back(render::amount(figures.cost, bill.scope.currency.minor_digits));
-  cells.push_back(render::percent(share_of(figures, bill.total)));
+  cells.push_back(render::percent(share_of(figures, bill)));
+}
+
+Table::Row shown(const billing::Row& row, const billing::Bill& bill, const Shape& shape) {
+  Table::Row line{names_of(row, shape)};
+  add_figures(line.cells, row.figures, bill, shape);
+  return line;
+}
+
+// A row with a caption in place of names.
+Table::Row summary(std::string caption, const billing::Figures& figures, const billing::Bill& bill,
+                   const Shape& shape) {
+  Table::Row line{{std::move(caption)}};
+  line.cells.resize(bill.by.size() + (shape.kind_column ? 1 : 0));
+  add_figures(line.cells, figures, bill, shape);
+  return line;
+}
+
+// Activity is left unknown: rows do not say how much time their means cover.
+billing::Figures sum_of(std::span<const billing::Row* const> rows) {
+  billing::Figures sum{.cost = Money{}};
+  for (const billing::Row* row : rows) {
+    sum.gpu_hours += row->figures.gpu_hours;
+    sum.estimated_gpu_hours += row->figures.estimated_gpu_hours;
+    if (!row->figures.cost) sum.cost.reset();
+    if (sum.cost) sum.cost->nanos += row->figures.cost->nanos;
+  }
+  return sum;
+}
+
+std::vector<Table::Row> rows_of(Kind kind, std::size_t most_rows, const billing::Bill& bill,
+                                const Shape& shape) {
+  std::vector<Table::Row> lines;
+  std::vector<const billing::Row*> rest;
+  for (const billing::Row& row : bill.rows) {
+    if (row.kind != kind) continue;
+    if (lines.size() < most_rows) {
+      lines.push_back(shown(row, bill, shape));
+    } else {
+      rest.push_back(&row);
+    }
+  }
+  if (rest.size() == 1) lines.push_back(shown(*rest.front(), bill, shape));
+  if (rest.size() > 1) {
+    const std::string caption = render::number(static_cast<double>(rest.size()), 0) + " more " +
+                                std::string(records::name_of(kind));
+    lines.push_back(summary(caption, sum_of(rest), bill, shape));
+  }
+  return lines;
+}
+
+Table::Row total_of(const billing::Bill& bill, const Shape& shape) {
+  // Estimates only move time between rows, so the total of a whole fleet is not one.
+  billing::Figures figures = bill.total;
+  if (bill.scope.filter_note.empty()) figures.estimated_gpu_hours = 0;
+  Table::Row total = summary("Total", figures, bill, shape);
+  total.style = Table::Style::total;
+  return total;
 }
 
 }  // namespace
 
-Table bill_table(const billing::Bill& bill) {
+Table bill_table(const billing::Bill& bill, std::size_t most_rows) {
   const Shape shape = shape_of(bill);
   Table table{.columns = columns_of(bill, shape)};
   bool after_charged = false;
-  for (const billing::Row& row : bill.rows) {
-    Table::Row& shown = table.rows.emplace_back(Table::Row{names_of(row, shape)});
-    add_figures(shown.cells, row.figures, bill, shape);
-    if (after_charged && !is_charged(row.kind)) shown.style = Table::Style::starts_group;
-    after_charged = is_charged(row.kind);
+  for (const Kind kind : kinds_in(bill)) {
+    std::vector<Table::Row> rows = rows_of(kind, most_rows, bill, shape);
+    if (after_charged && !is_charged(kind)) rows.front().style = Table::Style::starts_group;
+    after_charged = is_charged(kind);
+    std::ranges::move(rows, std::back_inserter(table.rows));
   }
-
-  // Estimates only move time between rows, so the total of a whole fleet is not one.
-  billing::Figures figures = bill.total;
-  if (bill.scope.filter_note.empty()) figures.estimated_gpu_hours = 0;
-  Table::Row total{{"Total"}, Table::Style::total};
-  total.cells.resize(bill.by.size() + (shape.kind_column ? 1 : 0));
-  add_figures(total.cells, figures, bill, shape);
-  table.rows.push_back(std::move(total));
+  table.rows.push_back(total_of(bill, shape));
   return table;
 }
 

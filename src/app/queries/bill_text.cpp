@@ -47,12 +47,8 @@ std::vector<Note> notes_of(const billing::Bill& bill) {
                      "Not known. A row has activity only while it has a card or MIG instance to "
                      "itself."});
   }
-  if (!bill.scope.price_note.empty()) notes.push_back({"Prices", bill.scope.price_note});
-  if (!bill.has_prices) {
-    notes.push_back({"Prices",
-                     "None are set. Add --price 4.00 (per GPU-hour), --price list, or --config "
-                     "gputally.yaml."});
-  }
+  if (const std::string prices = price_words(bill); !prices.empty())
+    notes.push_back({"Prices", prices});
   return notes;
 }
 

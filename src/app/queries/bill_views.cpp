@@ -9,6 +9,7 @@ std::string view(const billing::Bill& bill, Format format, const ViewOptions& op
     case Format::csv:
       return bill_csv(bill, options);
     case Format::html:
+      return bill_page(bill, options);
     case Format::table:
       break;
   }

@@ -48,7 +48,7 @@ std::vector<std::string> heading_of(const Stretch& stretch) {
           (trespass ? "trespassed on " : "held ") + card_words(*stretch.line)};
 }
 
-std::string price_words(const Stretch& stretch, const Currency& currency) {
+std::string shown_price(const Stretch& stretch, const Currency& currency) {
   if (!stretch.price) return std::string(render::kUnknown);
   return price_decimal(*stretch.price, currency, kShownPriceDigits);
 }
@@ -59,7 +59,7 @@ Table::Row row_of(const Stretch& stretch, const billing::Scope& scope) {
            scope.snapshot ? "" : scope.calendar.format(stretch.interval.end, "%m-%d %R"),
            std::string(records::name_of(line.evidence)), std::string(records::name_of(line.rule)),
            render::percent(stretch.share, 1), hours_of(stretch.figures, kShownHourDigits),
-           price_words(stretch, scope.currency),
+           shown_price(stretch, scope.currency),
            render::amount(stretch.figures.cost, scope.currency.minor_digits)}};
 }
 
@@ -136,7 +136,7 @@ std::string explanation_text(const billing::Explanation& explanation, const View
   if (stretches.empty()) return out + "\nIt held no card in this window.\n";
 
   const auto price_note = [&](const Stretch& stretch) {
-    return Note{price_words(stretch, scope.currency), stretch.price_reason};
+    return Note{shown_price(stretch, scope.currency), stretch.price_reason};
   };
   out += "\n" + stretches_text(explanation) + "\n";
   out += "GPU-hours are share times time, and cost is GPU-hours times price.";

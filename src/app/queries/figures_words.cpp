@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cctype>
 #include <cmath>
 #include <set>
 
@@ -98,6 +99,15 @@ std::vector<Fact> facts_of(const billing::Bill& bill) {
   return {cost_fact(bill), held_fact(bill), busy_fact(bill)};
 }
 
+std::string price_words(const billing::Bill& bill) {
+  if (bill.has_prices) return bill.scope.price_note;
+  return "For costs, add --price 4.00 (per GPU-hour), --price list or --config gputally.yaml.";
+}
+
+bool is_priced(const billing::Bill& bill) {
+  return bill.total.cost > Money{};
+}
+
 bool is_charged(Kind kind) {
   return kind == Kind::held || kind == Kind::trespass;
 }
@@ -126,6 +136,12 @@ std::vector<Kind> kinds_in(const billing::Bill& bill) {
     kinds.insert(row.kind);
   }
   return {kinds.begin(), kinds.end()};
+}
+
+std::string capitalised(std::string_view word) {
+  std::string text(word);
+  if (!text.empty()) text[0] = static_cast<char>(std::toupper(static_cast<unsigned char>(text[0])));
+  return text;
 }
 
 std::optional<double> busy_share(const billing::Figures& figures) {

@@ -36,11 +36,19 @@ struct Fact {
 // Cost, share held and share busy.
 std::vector<Fact> facts_of(const billing::Bill& bill);
 
+// Where the prices came from or how to set some; empty where there is nothing to say.
+std::string price_words(const billing::Bill& bill);
+
+// Whether shares and charts are of cost. If any card has no price, they are of GPU time.
+bool is_priced(const billing::Bill& bill);
+
 // Whether the kind is charged to a pod, as against being one of the platform's lines.
 bool is_charged(records::Kind kind);
 std::string_view meaning_of(records::Kind kind);
 // The kinds that the bill's rows have, in their usual order.
 std::vector<records::Kind> kinds_in(const billing::Bill& bill);
+
+std::string capitalised(std::string_view word);
 
 // Of the time in which it was measured, so that a gap does not pass for idleness.
 std::optional<double> busy_share(const billing::Figures& figures);

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "base/render/layout.h"
+#include "base/render/markup.h"
 
 namespace gputally::render {
 
@@ -39,5 +40,7 @@ std::string to_text(const Table& table, std::size_t width = kTerminalWidth);
 
 // RFC 4180. Text that a spreadsheet would take for a formula gets an apostrophe in front.
 std::string to_csv(const Table& table);
+
+Markup to_html(const Table& table);
 
 }  // namespace gputally::render

@@ -1,0 +1,134 @@
+#include "app/queries/bill_charts.h"
+#include "app/queries/bill_views.h"
+#include "app/queries/figures_words.h"
+#include "base/render/numbers.h"
+#include "queries_templates.h"
+
+namespace gputally::queries {
+namespace {
+
+using records::Signal;
+using render::Fields;
+
+// Past this many rows of one kind, the rest are summed and the whole table is folded away below.
+constexpr std::size_t kMostRows = 20;
+
+struct SignalWords {
+  const char* name;
+  const char* meaning;
+};
+
+constexpr records::PerSignal<SignalWords> kSignalWords{{{
+    {"Busy", "Time in which any kernel ran."},
+    {"SM activity", "How many of the card’s processors had work."},
+    {"Tensor activity", "Time in which its matrix units ran."},
+    {"Memory bandwidth", "Time in which data moved to or from memory."},
+    {"Memory in use", "The part of the card’s memory that was taken."},
+    {"Power", "The draw of one card."},
+}}};
+
+constexpr records::PerBasis<const char*> kBasisWords{{
+    "Split by the memory that each pod has, or by its replicas where that is not known.",
+    "Split by replicas, and under MIG by compute slices.",
+    "Split by memory or by replicas, whichever is larger for each pod.",
+}};
+
+Fields::List notice_fields(const billing::Scope& scope, const ViewOptions& options) {
+  Fields::List list;
+  for (const Notice& notice : notices_of(scope, options)) {
+    list.push_back({{"title", notice.title}, {"text", notice.text}, {"severe", notice.severe}});
+  }
+  return list;
+}
+
+Fields::List fact_fields(const billing::Bill& bill) {
+  Fields::List list;
+  for (const Fact& fact : facts_of(bill)) {
+    list.push_back(
+        {{"name", fact.name}, {"value", fact.value}, {"unit", fact.unit}, {"detail", fact.detail}});
+  }
+  return list;
+}
+
+Fields::List team_fields(const billing::Bill& bill) {
+  const TeamChart teams = team_chart(bill);
+  if (teams.chart.html.empty()) return {};
+  return {Fields{{"chart", teams.chart}, {"measure", teams.measure}}};
+}
+
+Fields::List signal_fields(const billing::Bill& bill) {
+  Fields::List list;
+  for (const Signal signal : records::kSignals) {
+    const std::optional<double> mean = bill.total.activity[signal];
+    const std::string unit = signal == Signal::power ? " W" : "";
+    list.push_back({{"name", kSignalWords[signal].name},
+                    {"meaning", kSignalWords[signal].meaning},
+                    {"mean", mean ? reading(signal, mean) + unit : ""},
+                    {"chart", signal_chart(bill, signal, kSignalWords[signal].name)}});
+  }
+  return list;
+}
+
+Fields::List kind_fields(const billing::Bill& bill) {
+  Fields::List list;
+  for (const records::Kind kind : kinds_in(bill)) {
+    list.push_back({{"name", capitalised(records::name_of(kind))},
+                    {"meaning", std::string(meaning_of(kind))}});
+  }
+  return list;
+}
+
+Fields::List warning_fields(const billing::Scope& scope) {
+  Fields::List list;
+  for (const std::string& warning : scope.warnings) {
+    list.push_back({{"text", warning}});
+  }
+  return list;
+}
+
+void add_tables(Fields& fields, const billing::Bill& bill) {
+  const render::Table abridged = bill_table(bill, kMostRows);
+  fields.set("table", render::to_html(abridged));
+  const std::size_t rows_without_total = abridged.rows.size() - 1;
+  if (rows_without_total < bill.rows.size()) {
+    fields.set("whole_table", render::to_html(bill_table(bill)));
+    fields.set("line_count", render::counted(static_cast<std::int64_t>(bill.rows.size()), "line"));
+  }
+  if (bill.total.estimated_gpu_hours > 0) {
+    fields.set("estimated",
+               render::number(bill.total.estimated_gpu_hours, hour_digits(bill.total.gpu_hours)));
+  }
+}
+
+}  // namespace
+
+std::string bill_page(const billing::Bill& bill, const ViewOptions& options) {
+  const billing::Scope& scope = bill.scope;
+  Fields fields{{"notices", notice_fields(scope, options)},
+                {"window", window_words(scope)},
+                {"filter", scope.filter_note},
+                {"facts", fact_fields(bill)},
+                {"priced", is_priced(bill)},
+                {"price_note", price_words(bill)},
+                {"teams", team_fields(bill)},
+                {"held_and_busy", held_and_busy_chart(bill)},
+                {"cards", card_map(bill)},
+                {"signals", signal_fields(bill)},
+                {"has_warnings", !scope.warnings.empty()},
+                {"warnings", warning_fields(scope)},
+                {"kinds", kind_fields(bill)},
+                {"basis", kBasisWords[scope.basis]},
+                {"source", options.source}};
+  add_tables(fields, bill);
+  if (const auto energy = bill.total.kilowatt_hours) {
+    fields.set("energy", render::number(energy, *energy < 100 ? 2 : 0));
+  }
+  if (bill.trend && bill.trend->cards_left_out > 0) {
+    const auto left_out = static_cast<std::int64_t>(bill.trend->cards_left_out);
+    fields.set("cards_left_out", render::counted(left_out, "more card"));
+  }
+  const std::string title = options.simulated ? "Simulated GPU bill: " : "GPU bill: ";
+  return render::page(title + window_words(scope), render::fill(templates::bill_html, fields));
+}
+
+}  // namespace gputally::queries
