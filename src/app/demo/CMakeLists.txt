@@ -1,1 +1,3 @@
-gputally_library(demo USES core prometheus)
+find_package(ZLIB REQUIRED)
+
+gputally_library(demo USES core prometheus LINKS ZLIB::ZLIB TEST_USES config)
