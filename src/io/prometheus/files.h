@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "base/core/error.h"
+#include "io/prometheus/limits.h"
 #include "io/prometheus/source.h"
 
 namespace gputally::prometheus {
@@ -17,6 +18,7 @@ struct FileOptions {
   std::function<bool(std::string_view metric)> wanted;
   std::vector<Matcher> matchers;  // The user's label selector.
   Instant untimed;                // The time given to samples that have none.
+  std::size_t max_series = kMaxSeries;
 };
 
 struct SavedSeries {

@@ -33,7 +33,6 @@ std::string promql_selector(const std::vector<Matcher>& matchers) {
 }
 
 Matcher one_of(std::string label, const std::vector<std::string>& values) {
-  if (values.size() == 1) return {std::move(label), Matcher::Test::equal, values.front()};
   // An empty pattern would match an absent label.
   if (values.empty()) return {std::move(label), Matcher::Test::not_regex, "(?s).*"};
 

@@ -1,9 +1,7 @@
 #include "io/prometheus/series.h"
 
 #include <algorithm>
-#include <bit>
 #include <cmath>
-#include <cstdint>
 #include <functional>
 #include <numeric>
 
@@ -44,7 +42,9 @@ bool already_tidy(const Samples& samples) {
 Samples tidied(const Samples& samples) {
   std::vector<std::size_t> order(samples.times.size());
   std::iota(order.begin(), order.end(), 0);
-  std::ranges::sort(order, {}, [&](std::size_t index) { return samples.times[index]; });
+  if (!std::ranges::is_sorted(samples.times)) {
+    std::ranges::sort(order, {}, [&](std::size_t index) { return samples.times[index]; });
+  }
 
   Samples tidy;
   tidy.times.reserve(order.size());

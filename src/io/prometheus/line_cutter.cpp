@@ -1,0 +1,82 @@
+#include "io/prometheus/line_cutter.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+
+namespace gputally::prometheus {
+namespace {
+
+constexpr std::size_t kNowhere = std::string_view::npos;
+
+// Buffers only grow, since growing fills them with zeros.
+std::span<char> room_in(std::string& buffer, std::size_t offset, std::size_t count) {
+  if (buffer.size() < offset + count) buffer.resize(offset + count);
+  return std::span(buffer).subspan(offset, count);
+}
+
+Result<void> read_exactly(int descriptor, std::size_t offset, std::span<char> into) {
+  while (!into.empty()) {
+    const ssize_t count = pread(descriptor, into.data(), into.size(), static_cast<off_t>(offset));
+    if (count < 0) return unreadable();
+    if (count == 0) return bad_input("the file shrank while it was being read", kSaveAgain);
+    offset += static_cast<std::size_t>(count);
+    into = into.subspan(static_cast<std::size_t>(count));
+  }
+  return {};
+}
+
+}  // namespace
+
+LineCutter::LineCutter(Input& input)
+    : input_(input), on_disk_(input.is_small() ? std::nullopt : input.on_disk()) {}
+
+std::optional<LineCutter::Piece> LineCutter::next(std::string& buffer) {
+  std::unique_lock lock(mutex_);
+  if (ended_) return std::nullopt;
+  const std::size_t index = next_index_++;
+  if (on_disk_) {
+    ended_ = next_index_ * kPieceBytes >= on_disk_->size;
+    lock.unlock();
+    return Piece{index, read_at(index * kPieceBytes, buffer)};
+  }
+  Piece piece{index, read_in_order(buffer)};
+  if (!piece.text) ended_ = true;
+  return piece;
+}
+
+Result<std::string_view> LineCutter::read_in_order(std::string& buffer) {
+  const std::size_t kept = unfinished_line_.size();
+  const std::size_t count = TRY(input_.read(room_in(buffer, kept, kPieceBytes)));
+  std::ranges::copy(unfinished_line_, buffer.begin());
+  const std::string_view text(buffer.data(), kept + count);
+  const std::size_t whole = text.rfind('\n') + 1;
+  ended_ = count == 0 || text.size() - whole > kMaxLineBytes + 1;
+  if (ended_) return text;
+  unfinished_line_ = text.substr(whole);
+  return text.substr(0, whole);
+}
+
+// A piece is the lines that start within it, so the byte before it tells whether one starts first.
+Result<std::string_view> LineCutter::read_at(std::size_t offset, std::string& buffer) const {
+  constexpr std::size_t kStep = 4096;
+  const std::size_t from = offset == 0 ? 0 : offset - 1;
+  const std::size_t last_own = offset + kPieceBytes - 1 - from;
+  const std::size_t most = std::min(on_disk_->size - from, last_own + kMaxLineBytes + kStep);
+
+  std::string_view text;
+  std::size_t end = kNowhere;
+  while (end == kNowhere && text.size() < most) {
+    const std::size_t had = text.size();
+    const std::size_t size = std::min(most, std::max(had, last_own) + kStep);
+    TRY(read_exactly(on_disk_->descriptor, from + had, room_in(buffer, had, size - had)));
+    text = {buffer.data(), size};
+    end = text.find('\n', std::max(had, last_own));
+  }
+  if (end != kNowhere) text = text.substr(0, end + 1);
+  if (offset == 0) return text;
+  const std::size_t first_newline = text.find('\n');
+  return first_newline == kNowhere ? std::string_view() : text.substr(first_newline + 1);
+}
+
+}  // namespace gputally::prometheus
