@@ -1,0 +1,141 @@
+"""Real Prometheus and VictoriaMetrics servers on loopback, loaded with OpenMetrics files."""
+
+import os
+import shutil
+import socket
+import subprocess
+import tempfile
+import time
+import urllib.request
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+import pytest
+
+START_SECONDS = 60
+
+# A proxy from the environment must not see loopback traffic.
+_OPENER = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+
+
+def require(program: str) -> str:
+    """The program's path. Without it the test is skipped, or fails in CI."""
+    path = shutil.which(program)
+    if path is None:
+        if os.environ.get("CI") == "true":
+            pytest.fail(f"{program} is not installed")
+        pytest.skip(f"{program} is not installed")
+    return path
+
+
+def free_port() -> int:
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return int(probe.getsockname()[1])
+
+
+def _call(url: str, data: bytes | None = None) -> str:
+    with _OPENER.open(url, data, timeout=START_SECONDS) as reply:
+        return str(reply.read().decode())
+
+
+def _answers(url: str) -> bool:
+    try:
+        _call(url)
+    except OSError:
+        return False
+    return True
+
+
+@contextmanager
+def _running(command: Sequence[str], log: Path, ready: Callable[[], bool]) -> Iterator[None]:
+    with log.open("w") as output:
+        process = subprocess.Popen(command, stdout=output, stderr=subprocess.STDOUT)
+    try:
+        deadline = time.monotonic() + START_SECONDS
+        while not ready():
+            if process.poll() is not None or time.monotonic() > deadline:
+                raise RuntimeError(f"{command[0]} did not start:\n{log.read_text()}")
+            time.sleep(0.02)
+        yield
+    finally:
+        process.kill()
+        process.wait()
+
+
+@contextmanager
+def prometheus(
+    files: Iterable[Path],
+    *,
+    web_config: str = "",
+    route_prefix: str = "",
+    external_labels: Mapping[str, str] | None = None,
+    flags: Sequence[str] = (),
+) -> Iterator[str]:
+    """Yields the URL of a Prometheus that holds `files`.
+
+    `web_config` is the YAML that turns on TLS or basic authentication.
+    """
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        load = [require("promtool"), "tsdb", "create-blocks-from", "openmetrics", "--quiet"]
+        for file in files:
+            subprocess.run([*load, "--max-block-duration=2000h", file, folder / "tsdb"], check=True)
+        (folder / "web.yml").write_text(web_config)
+        (folder / "config.yml").write_text(
+            f"global:\n  external_labels: {dict(external_labels or {})}\n"
+        )
+        address = f"127.0.0.1:{free_port()}"
+        command = [
+            require("prometheus"),
+            f"--config.file={folder}/config.yml",
+            f"--storage.tsdb.path={folder}/tsdb",
+            "--storage.tsdb.retention.time=100y",
+            f"--web.config.file={folder}/web.yml",
+            f"--web.listen-address={address}",
+            f"--web.route-prefix={route_prefix or '/'}",
+            *flags,
+        ]
+        # The log tells when it is ready, whatever credentials its port asks for.
+        log = folder / "log"
+        with _running(command, log, lambda: "ready to receive web requests" in log.read_text()):
+            scheme = "https" if "tls_server_config" in web_config else "http"
+            yield f"{scheme}://{address}{route_prefix}"
+
+
+@contextmanager
+def victoria_metrics(files: Iterable[Path], *, flags: Sequence[str] = ()) -> Iterator[str]:
+    """Yields the URL of a VictoriaMetrics that holds `files`."""
+    with tempfile.TemporaryDirectory() as folder:
+        address = f"127.0.0.1:{free_port()}"
+        url = f"http://{address}"
+        command = [
+            require("victoria-metrics"),
+            f"-storageDataPath={folder}/data",
+            "-retentionPeriod=100y",
+            f"-httpListenAddr={address}",
+            *flags,
+        ]
+        with _running(command, Path(folder) / "log", lambda: _answers(f"{url}/health")):
+            samples = 0
+            for file in files:
+                text = Path(file).read_bytes()
+                samples += sum(not line.startswith(b"#") for line in text.splitlines() if line)
+                _call(f"{url}/api/v1/import/prometheus", text)
+            _wait_for_rows(url, samples)
+            yield url
+
+
+def _wait_for_rows(url: str, samples: int) -> None:
+    """An import is answered before its rows are stored, and a flush makes stored rows visible."""
+    deadline = time.monotonic() + START_SECONDS
+    while True:
+        lines = _call(f"{url}/metrics").splitlines()
+        counter = next(line for line in lines if line.startswith("vm_rows_added_to_storage_total"))
+        if int(counter.split()[-1]) >= samples:
+            break
+        if time.monotonic() > deadline:
+            raise RuntimeError(f"VictoriaMetrics was sent {samples} samples, but has {counter}")
+        time.sleep(0.1)
+    _call(f"{url}/internal/force_flush")
