@@ -208,9 +208,12 @@ render::Markup card_map(const billing::Bill& bill) {
 }
 
 render::Markup signal_chart(const billing::Bill& bill, Signal signal, const std::string& name) {
-  if (!runs_over_time(bill) || !bill.total.activity[signal]) return {};
+  const std::optional<double> mean = bill.total.activity[signal];
+  if (!mean) return {};
   const bool is_power = signal == Signal::power;
   render::Series series{name, signal == Signal::busy ? "high" : "medium"};
+  if (!runs_over_time(bill))
+    return is_power ? render::Markup{} : render::meter(*mean, series.colour);
   for (const Trend::Step& step : bill.trend->steps) {
     std::optional<double> value = step.activity[signal];
     if (value && !is_power) *value *= 100;

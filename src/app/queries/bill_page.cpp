@@ -44,8 +44,11 @@ Fields::List notice_fields(const billing::Scope& scope, const ViewOptions& optio
 Fields::List fact_fields(const billing::Bill& bill) {
   Fields::List list;
   for (const Fact& fact : facts_of(bill)) {
-    list.push_back(
-        {{"name", fact.name}, {"value", fact.value}, {"unit", fact.unit}, {"detail", fact.detail}});
+    list.push_back({{"name", fact.name},
+                    {"value", fact.value},
+                    {"unit", fact.unit},
+                    {"meaning", fact.meaning},
+                    {"detail", fact.detail}});
   }
   return list;
 }

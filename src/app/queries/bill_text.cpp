@@ -14,7 +14,8 @@ std::string facts_text(const billing::Bill& bill) {
   std::vector<Note> lines;
   for (const Fact& fact : facts_of(bill)) {
     const std::string value = fact.unit.empty() ? fact.value : fact.value + " " + fact.unit;
-    lines.push_back({fact.name, value + " " + fact.detail});
+    const std::string detail = fact.detail.empty() ? "" : " (" + fact.detail + ")";
+    lines.push_back({fact.name, fmt::format("{} {}{}", value, fact.meaning, detail)});
   }
   return notes_text(lines);
 }
@@ -35,7 +36,7 @@ std::vector<Note> notes_of(const billing::Bill& bill) {
     notes.push_back({std::string(records::name_of(kind)), std::string(meaning_of(kind))});
   }
   if (bill.total.estimated_gpu_hours > 0) {
-    notes.push_back({"~", fmt::format("Includes estimated shares, {} GPU-hours in all.",
+    notes.push_back({"≈", fmt::format("Includes estimated shares, {} GPU-hours in all.",
                                       render::number(bill.total.estimated_gpu_hours,
                                                      hour_digits(bill.total.gpu_hours)))});
   }

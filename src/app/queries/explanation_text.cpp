@@ -140,7 +140,7 @@ std::string explanation_text(const billing::Explanation& explanation, const View
   };
   out += "\n" + stretches_text(explanation) + "\n";
   out += "GPU-hours are share times time, and cost is GPU-hours times price.";
-  out += explanation.total.estimated_gpu_hours > 0 ? " ~ marks an estimate.\n" : "\n";
+  out += explanation.total.estimated_gpu_hours > 0 ? " ≈ marks an estimate.\n" : "\n";
   out += reasons_text("Evidence", stretches, evidence_note);
   out += reasons_text("Rules", stretches, rule_note);
   out += reasons_text("Teams", stretches, team_note);

@@ -32,39 +32,34 @@ Notice incomplete_notice(const billing::Scope& scope) {
   return {"Incomplete", text, true};
 }
 
-std::string gpu_hours_words(double hours, const billing::Bill& bill) {
-  return render::number(hours, hour_digits(bill.total.gpu_hours));
+std::string hours_words(std::optional<double> hours, const billing::Bill& bill) {
+  return render::number(hours, hour_digits(bill.total.gpu_hours)) + " GPU-hours";
 }
 
 Fact cost_fact(const billing::Bill& bill) {
   const Currency& currency = bill.scope.currency;
-  const std::string usage =
-      fmt::format("{} GPU-hours on {}", gpu_hours_words(bill.total.gpu_hours, bill),
-                  render::counted(bill.gpus, "GPU"));
+  const std::string usage = fmt::format("for {} on {}", hours_words(bill.total.gpu_hours, bill),
+                                        render::counted(bill.gpus, "GPU"));
   if (bill.total.cost) {
-    return {"Cost", render::amount(bill.total.cost, currency.minor_digits), currency.code,
-            "for " + usage};
+    return {"Cost", render::amount(bill.total.cost, currency.minor_digits), currency.code, usage};
   }
-  return {"Cost", "unknown", "",
-          fmt::format("for {}: {}", usage,
-                      bill.has_prices ? "some cards have no price" : "no price is set")};
+  return {"Cost", "unknown", "", usage,
+          bill.has_prices ? "some cards have no price" : "no price is set"};
 }
 
 Fact held_fact(const billing::Bill& bill) {
-  if (bill.total.gpu_hours <= 0) return {"Held", "unknown", "", "there is no GPU time"};
-  std::string detail = fmt::format("of GPU time was held by pods: {} GPU-hours",
-                                   gpu_hours_words(bill.held_gpu_hours, bill));
+  if (bill.total.gpu_hours <= 0) return {"Held", "unknown", "", "as there is no GPU time"};
+  std::string detail = hours_words(bill.held_gpu_hours, bill);
   if (bill.held_cost) detail += ", " + render::amount(bill.held_cost, bill.scope.currency);
-  return {"Held", render::percent(bill.held_gpu_hours / bill.total.gpu_hours), "", detail};
+  return {"Held", render::percent(bill.held_gpu_hours / bill.total.gpu_hours), "",
+          "of GPU time was held by pods", detail};
 }
 
 Fact busy_fact(const billing::Bill& bill) {
   const std::optional<double> share = busy_share(bill.total);
-  if (!share) return {"Busy", "unknown", "", "no activity was measured for this GPU time"};
-  return {
-      "Busy", render::percent(share), "",
-      fmt::format("of measured GPU time ran any kernel: {} GPU-hours",
-                  render::number(bill.total.busy_gpu_hours, hour_digits(bill.total.gpu_hours)))};
+  if (!share) return {"Busy", "unknown", "", "as no activity was measured"};
+  return {"Busy", render::percent(share), "", "of measured GPU time had work running",
+          hours_words(bill.total.busy_gpu_hours, bill)};
 }
 
 }  // namespace
@@ -153,7 +148,7 @@ std::string reading(records::Signal signal, std::optional<double> value) {
 }
 
 std::string hours_of(const billing::Figures& figures, int digits) {
-  return (figures.estimated_gpu_hours > 0 ? "~" : "") + render::number(figures.gpu_hours, digits);
+  return (figures.estimated_gpu_hours > 0 ? "≈" : "") + render::number(figures.gpu_hours, digits);
 }
 
 int hour_digits(double total_hours) {

@@ -30,6 +30,7 @@ struct Fact {
   std::string name;
   std::string value;
   std::string unit;
+  std::string meaning;  // Continues the value, as in "of GPU time".
   std::string detail;
 };
 
@@ -54,7 +55,7 @@ std::string capitalised(std::string_view word);
 std::optional<double> busy_share(const billing::Figures& figures);
 // A percentage, or watts.
 std::string reading(records::Signal signal, std::optional<double> value);
-// With "~" in front where any of them are estimated.
+// With "≈" in front where any of them are estimated.
 std::string hours_of(const billing::Figures& figures, int digits);
 // Decimals that suit the rows of a table whose total is `total_hours`.
 int hour_digits(double total_hours);

@@ -95,24 +95,31 @@ Fields::List tooltips_of(const AreaChart& chart, const Timeline& timeline) {
   return tooltips;
 }
 
-// The timeline's own gaps, and the steps at which a series has no value.
-Intervals gaps_in(const AreaChart& chart, const Timeline& timeline) {
-  std::vector<Interval> gaps = clipped(timeline.gaps, timeline.span());
+// The steps at which some series has no value, outside the timeline's own gaps.
+Intervals partial_gaps(const AreaChart& chart, const Timeline& timeline) {
+  std::vector<Interval> gaps;
   for (std::size_t step = 0; step < timeline.steps.size(); ++step) {
     const auto absent = [&](const Series& series) { return !series.values[step]; };
     if (std::ranges::any_of(chart.series, absent)) gaps.push_back(timeline.steps[step]);
   }
-  return united(std::move(gaps));
+  return without(united(std::move(gaps)), timeline.gaps);
 }
 
 Fields::List gaps_of(const AreaChart& chart, const Timeline& timeline) {
-  Fields::List gaps;
-  for (const Interval gap : gaps_in(chart, timeline)) {
-    const double left = position_in(timeline.span(), gap.start);
-    const double right = position_in(timeline.span(), gap.end);
-    gaps.push_back({{"left", css_percent(left)}, {"width", css_percent(right - left)}});
-  }
-  return gaps;
+  constexpr double kNarrowestVisible = 0.0002;
+  Fields::List drawn;
+  const auto draw = [&](const Intervals& gaps, bool blank) {
+    for (const Interval gap : gaps) {
+      const double left = position_in(timeline.span(), gap.start);
+      const double width = position_in(timeline.span(), gap.end) - left;
+      if (width < kNarrowestVisible) continue;
+      drawn.push_back(
+          {{"left", css_percent(left)}, {"width", css_percent(width)}, {"blank", blank}});
+    }
+  };
+  draw(timeline.gaps, true);
+  draw(partial_gaps(chart, timeline), false);
+  return drawn;
 }
 
 Fields::List marks_of(const Scale& scale, const std::string& unit) {
@@ -129,7 +136,9 @@ Markup legend_of(const AreaChart& chart, bool has_gaps) {
   for (const Series& series : chart.series) {
     entries.push_back({{"name", series.name}, {"colour", series.colour}, {"note", series.note}});
   }
-  if (has_gaps) entries.push_back({{"name", "No data"}, {"colour", "hatched"}});
+  const bool named =
+      std::ranges::find(chart.series, "hatched", &Series::colour) != chart.series.end();
+  if (has_gaps && !named) entries.push_back({{"name", "No data"}, {"colour", "hatched"}});
   return legend(std::move(entries));
 }
 

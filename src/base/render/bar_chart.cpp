@@ -21,4 +21,8 @@ Markup to_html(const std::vector<Bar>& bars) {
   return fill(templates::bar_chart_html, {{"bars", std::move(drawn)}});
 }
 
+Markup meter(double fraction, const std::string& colour) {
+  return fill(templates::meter_html, {{"width", css_percent(fraction)}, {"colour", colour}});
+}
+
 }  // namespace gputally::render

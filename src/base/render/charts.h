@@ -76,4 +76,7 @@ struct Bar {
 
 Markup to_html(const std::vector<Bar>& bars);
 
+// A track filled to `fraction`.
+Markup meter(double fraction, const std::string& colour);
+
 }  // namespace gputally::render

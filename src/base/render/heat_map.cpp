@@ -11,7 +11,7 @@ namespace {
 
 // Few strips are drawn thick and many thin, to keep the whole near this many pixels.
 constexpr std::size_t kPreferredHeight = 420;
-constexpr std::size_t kThinnestStrip = 4;
+constexpr std::size_t kThinnestStrip = 5;
 constexpr std::size_t kThickestStrip = 22;
 
 // Everything that a strip has in one state. One shape for it all, with equal neighbours joined,
@@ -39,13 +39,18 @@ std::vector<Runs> runs_of(const HeatMap::Strip& strip, std::size_t states, const
   return all;
 }
 
-Fields group_fields(const HeatMap& map, const HeatMap::Group& group, const Timeline& timeline,
-                    std::size_t strip_height) {
+// The height of the middle of a strip, whose edges then fall on whole pixels.
+double middle_of(std::size_t row, std::size_t strip_height) {
+  return static_cast<double>(row * strip_height) + static_cast<double>(strip_height - 1) / 2;
+}
+
+Fields::List strips_of(const HeatMap& map, const HeatMap::Group& group, const Timeline& timeline,
+                       std::size_t strip_height) {
   Fields::List shapes;
   for (std::size_t row = 0; row < group.strips.size(); ++row) {
     const HeatMap::Strip& strip = group.strips[row];
-    const double middle = (static_cast<double>(row) + 0.5) * static_cast<double>(strip_height);
-    const std::vector<Runs> all = runs_of(strip, map.states.size(), timeline, middle);
+    const std::vector<Runs> all =
+        runs_of(strip, map.states.size(), timeline, middle_of(row, strip_height));
     for (std::size_t state = 0; state < all.size(); ++state) {
       if (all[state].path.empty()) continue;
       const double share = in_hours(all[state].length) / in_hours(timeline.span().length());
@@ -55,10 +60,17 @@ Fields group_fields(const HeatMap& map, const HeatMap::Group& group, const Timel
                                              map.states[state].name, percent(share))}});
     }
   }
-  return {{"name", group.name},
-          {"note", group.note},
-          {"height", std::to_string(group.strips.size() * strip_height)},
-          {"shapes", std::move(shapes)}};
+  return shapes;
+}
+
+// With a single step there is no time to draw, so a group's strips become tiles side by side.
+Fields::List tiles_of(const HeatMap& map, const HeatMap::Group& group) {
+  Fields::List tiles;
+  for (const HeatMap::Strip& strip : group.strips) {
+    const HeatMap::State& state = map.states[strip.states.front()];
+    tiles.push_back({{"colour", state.colour}, {"text", strip.name + "\n" + state.name}});
+  }
+  return tiles;
 }
 
 bool is_used(const HeatMap& map, std::size_t state) {
@@ -89,15 +101,20 @@ Markup to_html(const HeatMap& map, const Timeline& timeline) {
   if (strips == 0) return {};
   const std::size_t strip_height =
       std::clamp(kPreferredHeight / strips, kThinnestStrip, kThickestStrip);
+  const bool over_time = timeline.steps.size() > 1;
   Fields::List groups;
   for (const HeatMap::Group& group : map.groups) {
-    groups.push_back(group_fields(map, group, timeline, strip_height));
+    groups.push_back({{"name", group.name},
+                      {"note", group.note},
+                      {"height", std::to_string(group.strips.size() * strip_height)},
+                      {"shapes", over_time ? strips_of(map, group, timeline, strip_height)
+                                           : tiles_of(map, group)}});
   }
-  return fill(templates::heat_map_html,
+  return fill(over_time ? templates::heat_map_html : templates::tile_map_html,
               {{"groups", std::move(groups)},
                {"plot_width", plain(kPlotWidth, 0)},
                {"thickness", std::to_string(strip_height - 1)},
-               {"time_axis", timeline.steps.size() > 1 ? time_axis(timeline, 8) : Markup{}},
+               {"time_axis", time_axis(timeline, 8)},
                {"legend", legend_of(map)}});
 }
 

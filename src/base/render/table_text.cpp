@@ -73,7 +73,7 @@ void narrow(Line& line, std::size_t width) {
   }
 }
 
-// The lines that each row takes. All but the first are set against the right edge.
+// The lines that each row takes.
 struct Layout {
   std::vector<Line> lines;
   std::size_t width = 0;
@@ -88,10 +88,16 @@ Layout layout_of(const Table& table, std::size_t width) {
   return layout;
 }
 
+// A row's last line is set against the right edge, where a reader looks for its numbers.
+std::size_t indent_of(const Line& line, const Layout& layout) {
+  if (&line == &layout.lines.front()) return 0;
+  const std::size_t spare = layout.width - length_of(line, &Slot::width);
+  return &line == &layout.lines.back() ? spare : std::min(spare, kGutter);
+}
+
 void append_row(std::string& out, const Layout& layout, const std::vector<std::string>& cells) {
   for (const Line& line : layout.lines) {
-    const bool first = &line == &layout.lines.front();
-    std::string text(first ? 0 : layout.width - length_of(line, &Slot::width), ' ');
+    std::string text(indent_of(line, layout), ' ');
     for (const Slot& slot : line) {
       const std::string cell = shortened(cells[slot.column], slot.width);
       const std::string padding(slot.width - display_width(cell), ' ');
