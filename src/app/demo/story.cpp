@@ -179,7 +179,7 @@ Node sliced_node() {
 
 // An older exporter gives every sharer a copy of the card's values, so shares are estimated.
 Node old_sliced_node() {
-  Node node = make_node("t4-shared", "n1-standard-16", kT4, 2);
+  Node node = make_node("t4-shared", "on-premises", kT4, 2);
   node.replicas = 4;
   add_sharer(node, {deployment, "analytics", "fraud-score", {0}, {serving, 0.25, 2.8}});
   add_sharer(node, {deployment, "analytics", "sentiment", {0}, {serving, 0.1, 1.9}});
