@@ -51,13 +51,13 @@ std::vector<Table::Column> columns_of(const billing::Bill& bill, const Shape& sh
   for (const std::string& field : bill.by) {
     columns.push_back({title_of(field)});
   }
+  if (shape.cost) add_number("Cost " + bill.scope.currency.code);
+  add_number("Share");
   add_number("GPU-hours");
   add_number(kTitles[Signal::busy]);
   for (const Signal signal : shape.signals) {
     add_number(kTitles[signal]);
   }
-  if (shape.cost) add_number("Cost " + bill.scope.currency.code);
-  add_number("Share");
   return columns;
 }
 
@@ -82,13 +82,13 @@ std::optional<double> share_of(const billing::Figures& part, const billing::Bill
 
 void add_figures(std::vector<std::string>& cells, const billing::Figures& figures,
                  const billing::Bill& bill, const Shape& shape) {
+  if (shape.cost) cells.push_back(render::amount(figures.cost, bill.scope.currency.minor_digits));
+  cells.push_back(render::percent(share_of(figures, bill)));
   cells.push_back(hours_of(figures, shape.hour_digits));
   cells.push_back(render::percent(busy_share(figures)));
   for (const Signal signal : shape.signals) {
     cells.push_back(reading(signal, figures.activity[signal]));
   }
-  if (shape.cost) cells.push_back(render::amount(figures.cost, bill.scope.currency.minor_digits));
-  cells.push_back(render::percent(share_of(figures, bill)));
 }
 
 Table::Row shown(const billing::Row& row, const billing::Bill& bill, const Shape& shape) {
