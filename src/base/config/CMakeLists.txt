@@ -1,1 +1,3 @@
-gputally_library(config USES core)
+find_package(yaml-cpp REQUIRED)
+
+gputally_library(config USES core LINKS yaml-cpp)

@@ -28,7 +28,14 @@ struct Currency {
 // An ISO 4217 code in any letter case.
 Result<Currency> parse_currency(std::string_view code);
 
+// An amount from 0 to a trillion as people type it: "4.00", "$4", "4,00 EUR" or "1,234.50". A sign
+// of another currency is refused, and so is "1,000", which could be one or a thousand.
+Result<Money> parse_amount(std::string_view text, const Currency& currency);
+
 // A plain decimal such as "1234.50", rounded half up to `digits` places.
 std::string to_decimal(Money amount, int digits);
+
+// With the currency's digits, and more only where the amount has them: "4.00 USD", "0.526 USD".
+std::string format_price(Money price, const Currency& currency);
 
 }  // namespace gputally

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "account/billing/terms.h"
+#include "base/core/error.h"
+
+namespace gputally::billing {
+
+struct RowKey {
+  records::Kind kind = records::Kind::unknown;
+  std::vector<std::optional<std::string>> values;
+  auto operator<=>(const RowKey&) const = default;
+};
+
+// The fields of --by.
+class Grouping {
+ public:
+  static Result<Grouping> parse(const std::vector<std::string>& by);
+
+  // As Bill::by holds them.
+  [[nodiscard]] std::vector<std::string> names() const;
+  [[nodiscard]] std::vector<std::string> labels() const;
+  [[nodiscard]] bool daily() const;
+
+  [[nodiscard]] RowKey key_of(const records::Line& line, const Terms& terms,
+                              const std::string& day) const;
+
+  enum class Source : std::uint8_t {
+    cluster,
+    node,
+    model,
+    gpu,
+    team,
+    name_space,
+    workload,
+    pod,
+    day,
+    label
+  };
+  struct Field {
+    Source source = Source::cluster;
+    std::string label;
+    std::string label_key;
+    bool operator==(const Field&) const = default;
+  };
+
+ private:
+  std::vector<Field> fields_;
+};
+
+}  // namespace gputally::billing

@@ -1,0 +1,62 @@
+#include "base/config/config.h"
+
+#include <fmt/core.h>
+
+#include <cerrno>
+#include <cstring>
+#include <fstream>
+
+#include "base/config/fields.h"
+#include "base/config/sections.h"
+#include "base/core/calendar.h"
+
+namespace gputally::config {
+namespace {
+
+Result<Currency> read_currency(const Value& value) {
+  const Result<Currency> currency = parse_currency(TRY(read_text(value)));
+  if (!currency) return std::unexpected(currency.error().at(value.place()));
+  return *currency;
+}
+
+Result<std::string> read_timezone(const Value& value) {
+  const Result<Calendar> calendar = Calendar::in_zone(TRY(read_text(value)));
+  if (!calendar) return std::unexpected(calendar.error().at(value.place()));
+  return calendar->zone_name();
+}
+
+}  // namespace
+
+Result<Config> load(const std::string& path) {
+  std::ifstream file(path, std::ios::binary);
+  // One byte past the limit is enough to refuse an endless file.
+  std::string text(kMostBytes + 1, '\0');
+  file.read(text.data(), std::ssize(text));
+  if (!file.is_open() || file.bad()) {
+    return bad_input(fmt::format("{}: cannot be read: {}", path, std::strerror(errno)),
+                     "Check the path given to --config.");
+  }
+  text.resize(static_cast<std::size_t>(file.gcount()));
+  return parse(text, path);
+}
+
+Result<Config> parse(std::string_view text, std::string_view name) {
+  Config config;
+  const Value root = TRY(read_document(text, name));
+  if (root.shape == Value::Shape::nothing) return config;
+  const Fields fields =
+      TRY(Fields::read(root, "the config", {"currency", "timezone", "prices", "teams"}));
+  if (const Value* currency = fields.find("currency")) {
+    config.currency = TRY(read_currency(*currency));
+  }
+  if (const Value* timezone = fields.find("timezone")) {
+    config.timezone = TRY(read_timezone(*timezone));
+  }
+  if (const Value* prices = fields.find("prices")) {
+    config.prices = TRY(read_prices(*prices, config.currency));
+  }
+  if (const Value* teams = fields.find("teams")) config.teams = TRY(read_teams(*teams));
+  return config;
+}
+
+}  // namespace gputally::config

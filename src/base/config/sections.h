@@ -1,0 +1,14 @@
+#pragma once
+
+#include <vector>
+
+#include "base/config/config.h"
+#include "base/config/document.h"
+
+// One reader for each top-level key that holds more than a word.
+namespace gputally::config {
+
+Result<std::vector<Price>> read_prices(const Value& section, const Currency& currency);
+Result<std::vector<TeamRule>> read_teams(const Value& section);
+
+}  // namespace gputally::config
