@@ -8,7 +8,7 @@ RUN scripts/install build
 COPY . .
 RUN cmake --preset release -DGPUTALLY_TESTS=OFF && ninja -C build gputally
 # The packages of the libraries that the program links, so that no second list can fall behind.
-RUN objdump -p build/bin/gputally | awk '$1 == "NEEDED" { print "*/" $2 }' >needed \
+RUN objdump -p build/bin/gputally | awk '$1 == "NEEDED" { print "*-linux-gnu/" $2 }' >needed \
     && xargs dpkg-query --search <needed >owners \
     && cut -d: -f1 owners | sort -u >runtime-packages
 
