@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <map>
 #include <sstream>
+#include <utility>
 
 #include "base/core/text.h"
 
@@ -23,7 +24,10 @@ class TreeBuilder : public YAML::EventHandler {
 
   Value take_root() { return std::move(root_); }
 
-  void OnDocumentStart(const YAML::Mark& /*mark*/) override {}
+  void OnDocumentStart(const YAML::Mark& mark) override {
+    // At a stray comma the parser would yield empty documents for ever.
+    if (std::exchange(document_start_, mark.pos) == mark.pos) stop(mark, "a stray mark");
+  }
   void OnDocumentEnd() override {}
 
   void OnNull(const YAML::Mark& mark, YAML::anchor_t anchor) override {
@@ -126,6 +130,7 @@ class TreeBuilder : public YAML::EventHandler {
   std::string_view file_;
   std::vector<Open> open_;
   std::map<YAML::anchor_t, Value> anchored_;
+  int document_start_ = -1;
   std::size_t values_ = 0;
   std::size_t bytes_ = 0;
 };
