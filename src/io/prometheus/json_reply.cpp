@@ -66,12 +66,10 @@ Result<SeriesName> name_of(element series) {
 
 std::optional<double> number_in(element field) {
   std::string_view text;
-  if (field.get(text) == SUCCESS) {
-    const std::optional<double> number = take_number(text);
-    return text.empty() ? number : std::nullopt;
-  }
   double number = 0;
-  return field.get(number) == SUCCESS ? std::optional(number) : std::nullopt;
+  const bool is_number = field.get(text) == SUCCESS ? take_number(text, number) && text.empty()
+                                                    : field.get(number) == SUCCESS;
+  return is_number ? std::optional(number) : std::nullopt;
 }
 
 class ReplyReader {

@@ -9,12 +9,6 @@ namespace {
 
 constexpr std::size_t kNowhere = std::string_view::npos;
 
-// Buffers only grow, since growing fills them with zeros.
-std::span<char> room_in(std::string& buffer, std::size_t offset, std::size_t count) {
-  if (buffer.size() < offset + count) buffer.resize(offset + count);
-  return std::span(buffer).subspan(offset, count);
-}
-
 Result<void> read_exactly(int descriptor, std::size_t offset, std::span<char> into) {
   while (!into.empty()) {
     const ssize_t count = pread(descriptor, into.data(), into.size(), static_cast<off_t>(offset));
@@ -31,7 +25,7 @@ Result<void> read_exactly(int descriptor, std::size_t offset, std::span<char> in
 LineCutter::LineCutter(Input& input)
     : input_(input), on_disk_(input.is_small() ? std::nullopt : input.on_disk()) {}
 
-std::optional<LineCutter::Piece> LineCutter::next(std::string& buffer) {
+std::optional<LineCutter::Piece> LineCutter::next(Buffer& buffer) {
   std::unique_lock lock(mutex_);
   if (ended_) return std::nullopt;
   const std::size_t index = next_index_++;
@@ -45,9 +39,9 @@ std::optional<LineCutter::Piece> LineCutter::next(std::string& buffer) {
   return piece;
 }
 
-Result<std::string_view> LineCutter::read_in_order(std::string& buffer) {
+Result<std::string_view> LineCutter::read_in_order(Buffer& buffer) {
   const std::size_t kept = unfinished_line_.size();
-  const std::size_t count = TRY(input_.read(room_in(buffer, kept, kPieceBytes)));
+  const std::size_t count = TRY(input_.read({buffer.data() + kept, kPieceBytes}));
   std::ranges::copy(unfinished_line_, buffer.begin());
   const std::string_view text(buffer.data(), kept + count);
   const std::size_t whole = text.rfind('\n') + 1;
@@ -57,21 +51,17 @@ Result<std::string_view> LineCutter::read_in_order(std::string& buffer) {
   return text.substr(0, whole);
 }
 
-// A piece is the lines that start within it, so the byte before it tells whether one starts first.
-Result<std::string_view> LineCutter::read_at(std::size_t offset, std::string& buffer) const {
-  constexpr std::size_t kStep = 4096;
-  const std::size_t from = offset == 0 ? 0 : offset - 1;
-  const std::size_t last_own = offset + kPieceBytes - 1 - from;
-  const std::size_t most = std::min(on_disk_->size - from, last_own + kMaxLineBytes + kStep);
-
+// A piece runs from the first newline at or after its offset to the one where the next begins.
+Result<std::string_view> LineCutter::read_at(std::size_t offset, Buffer& buffer) const {
+  const std::size_t most = std::min(on_disk_->size - offset, buffer.size());
   std::string_view text;
   std::size_t end = kNowhere;
   while (end == kNowhere && text.size() < most) {
     const std::size_t had = text.size();
-    const std::size_t size = std::min(most, std::max(had, last_own) + kStep);
-    TRY(read_exactly(on_disk_->descriptor, from + had, room_in(buffer, had, size - had)));
+    const std::size_t size = std::min(most, std::max(had, kPieceBytes) + kPageBytes);
+    TRY(read_exactly(on_disk_->descriptor, offset + had, {buffer.data() + had, size - had}));
     text = {buffer.data(), size};
-    end = text.find('\n', std::max(had, last_own));
+    end = text.find('\n', std::max(had, kPieceBytes));
   }
   if (end != kNowhere) text = text.substr(0, end + 1);
   if (offset == 0) return text;

@@ -12,26 +12,25 @@
 namespace gputally::prometheus {
 
 // Removes a number from the front of `text`. NaN and +Inf are numbers here.
-inline std::optional<double> take_number(std::string_view& text) {
+[[gnu::always_inline]] inline bool take_number(std::string_view& text, double& number) {
   // Timestamps and most values are short whole numbers, which need no rounding.
-  constexpr std::size_t kExactDigits = 15;
+  constexpr std::ptrdiff_t kExactDigits = 15;
+  const char* start = text.begin();
+  const char* stop = start;
   std::uint64_t whole = 0;
-  std::size_t digits = 0;
-  for (; digits < text.size() && text[digits] >= '0' && text[digits] <= '9'; ++digits) {
-    whole = whole * 10 + static_cast<std::uint64_t>(text[digits] - '0');
+  for (; stop != text.end() && *stop >= '0' && *stop <= '9'; ++stop) {
+    whole = whole * 10 + static_cast<std::uint64_t>(*stop - '0');
   }
-  if (digits > 0 && digits <= kExactDigits && (digits == text.size() || text[digits] == ' ')) {
-    text.remove_prefix(digits);
-    return static_cast<double>(static_cast<std::int64_t>(whole));
+  if (stop != start && stop - start <= kExactDigits && (stop == text.end() || *stop == ' ')) {
+    number = static_cast<double>(static_cast<std::int64_t>(whole));
+  } else {
+    if (text.starts_with('+') && !text.starts_with("+-")) ++start;
+    const auto read = fast_float::from_chars(start, text.end(), number);
+    if (read.ec != std::errc{}) return false;
+    stop = read.ptr;
   }
-
-  const char* start =
-      text.starts_with('+') && !text.starts_with("+-") ? text.begin() + 1 : text.begin();
-  double number = 0;
-  const auto [stop, error] = fast_float::from_chars(start, text.end(), number);
-  if (error != std::errc{}) return std::nullopt;
   text = {stop, text.end()};
-  return number;
+  return true;
 }
 
 // The years 2000 to 2199 in seconds and in milliseconds are far apart, so a timestamp's size tells

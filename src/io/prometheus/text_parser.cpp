@@ -88,21 +88,22 @@ Result<void> TextParser::parse_sample(std::string_view rest, Samples* columns,
                                       ParsedPiece& piece) const {
   skip_blanks(rest);
   std::string_view word = rest;
-  const std::optional<double> value = take_number(rest);
-  if (!value || !to_next_word(rest)) return syntax_error("a number", word);
+  double value = 0;
+  if (!take_number(rest, value) || !to_next_word(rest)) return syntax_error("a number", word);
 
   Instant time = untimed_;
   // In OpenMetrics an exemplar may follow, after a '#'.
   const bool is_timed = !rest.empty() && rest.front() != '#';
   if (is_timed) {
     word = rest;
-    const std::optional<double> timestamp = take_number(rest);
-    if (!timestamp || !to_next_word(rest)) return syntax_error("a timestamp", word);
+    double timestamp = 0;
+    if (!take_number(rest, timestamp) || !to_next_word(rest))
+      return syntax_error("a timestamp", word);
     if (!rest.empty() && rest.front() != '#') return syntax_error("the end of the line", rest);
-    const std::optional<Instant> instant = to_instant(*timestamp);
+    const std::optional<Instant> instant = to_instant(timestamp);
     if (!instant) return implausible_timestamp();
     time = *instant;
-    if (is_in_seconds(*timestamp)) piece.awaits_eof = true;
+    if (is_in_seconds(timestamp)) piece.awaits_eof = true;
   }
 
   if (columns == nullptr) {
@@ -111,7 +112,7 @@ Result<void> TextParser::parse_sample(std::string_view rest, Samples* columns,
   }
   std::size_t& first_line = is_timed ? piece.first_timed_line : piece.first_untimed_line;
   if (first_line == 0) first_line = piece.lines;
-  piece.samples.emplace_back(columns, time, *value);
+  piece.samples.emplace_back(columns, time, value);
   return {};
 }
 

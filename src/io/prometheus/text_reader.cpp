@@ -7,7 +7,6 @@
 #include <mutex>
 
 #include "base/core/parallel.h"
-#include "io/prometheus/line_cutter.h"
 
 namespace gputally::prometheus {
 namespace {
@@ -81,7 +80,8 @@ class Assembler {
 
 TextReader::TextReader(SeriesTable& table, Instant untimed) : table_(table) {
   for (std::size_t count = std::min(core_count(), kMaxWorkers); count > 0; --count) {
-    workers_.emplace_back(TextParser(table, untimed));
+    workers_.emplace_back(TextParser(table, untimed),
+                          std::make_unique_for_overwrite<LineCutter::Buffer>());
   }
 }
 
@@ -90,7 +90,7 @@ Result<void> TextReader::read(Input& input, const std::string& place) {
   Assembler assembler(table_, place);
   parallel_for(input.is_small() ? 1 : workers_.size(), [&](std::size_t index) {
     Worker& worker = workers_[index];
-    while (const auto piece = cutter.next(worker.buffer)) {
+    while (const auto piece = cutter.next(*worker.buffer)) {
       ParsedPiece parsed = piece->text ? worker.parser.parse(*piece->text)
                                        : ParsedPiece{.lines = 1, .error = piece->text.error()};
       if (!assembler.add(piece->index, std::move(parsed))) break;

@@ -1,10 +1,12 @@
 #pragma once
 
 #include <deque>
+#include <memory>
 #include <string>
 
 #include "base/core/error.h"
 #include "io/prometheus/input.h"
+#include "io/prometheus/line_cutter.h"
 #include "io/prometheus/series_table.h"
 #include "io/prometheus/text_parser.h"
 
@@ -21,7 +23,7 @@ class TextReader {
  private:
   struct Worker {
     TextParser parser;
-    std::string buffer;
+    std::unique_ptr<LineCutter::Buffer> buffer;
   };
 
   SeriesTable& table_;
