@@ -68,6 +68,10 @@ struct Amounts {
   bool operator==(const Amounts&) const = default;
 };
 
+// Minutes are kept of each Signal but memory, under its name, and of these two.
+inline constexpr std::string_view kShareMinutes = "share";  // The line's, under the memory basis.
+inline constexpr std::string_view kMemoryMinutes = "memory_bytes";  // The card's or instance's.
+
 // One signal's mean in each minute that a record touches. NaN is unknown.
 struct MinuteSignal {
   std::string name;

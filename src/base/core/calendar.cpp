@@ -21,8 +21,8 @@ namespace {
 constexpr std::string_view kDatePatterns[] = {"%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%d.%m.%Y",
                                               "%d %b %Y", "%d-%b-%Y", "%b %d %Y", "%b %d, %Y"};
 constexpr std::string_view kClockPatterns[] = {
-    "",           "%ET%H:%M:%E*S%Ez", "%ET%H:%M%Ez", "%ET%H:%M:%E*S", "%ET%H:%M", " %H:%M:%E*S %Ez",
-    " %H:%M %Ez", " %H:%M:%E*S",      " %H:%M"};
+    "",           "T%H:%M:%E*S%Ez", "%ET%H:%M%Ez", "%ET%H:%M:%E*S", "%ET%H:%M", " %H:%M:%E*S %Ez",
+    " %H:%M %Ez", " %H:%M:%E*S",    " %H:%M"};
 constexpr Interval kPlausibleTimes{from_unix_ms(0), from_unix_ms(7'258'118'400'000)};  // To 2200.
 
 std::optional<Instant> parse_as(const std::string& pattern, const std::string& text,

@@ -47,9 +47,16 @@ inline void unwrap(Result<void>&& /*result*/) {}
 }  // namespace gputally
 
 // Evaluates to the value of a Result, or returns its error from the enclosing function.
-#define TRY(...)                                                    \
-  ({                                                                \
-    auto tried_ = (__VA_ARGS__);                                    \
-    if (!tried_) return std::unexpected(std::move(tried_).error()); \
-    ::gputally::detail::unwrap(std::move(tried_));                  \
+#define TRY(...) GPUTALLY_TRY_AS(GPUTALLY_NUMBERED(__COUNTER__), __VA_ARGS__)
+
+// Each use names its own variable, so that one may stand inside another.
+#define GPUTALLY_NUMBERED(number) GPUTALLY_PASTE(number)
+#define GPUTALLY_PASTE(number) tried_##number
+// NOLINTBEGIN(bugprone-macro-parentheses)
+#define GPUTALLY_TRY_AS(name, ...)                              \
+  ({                                                            \
+    auto name = (__VA_ARGS__);                                  \
+    if (!name) return std::unexpected(std::move(name).error()); \
+    ::gputally::detail::unwrap(std::move(name));                \
   })
+// NOLINTEND(bugprone-macro-parentheses)

@@ -32,4 +32,14 @@ void parallel_for(std::size_t count, const std::function<void(std::size_t)>& wor
   }
 }
 
+Result<void> try_parallel_for(std::size_t count,
+                              const std::function<Result<void>(std::size_t)>& work) {
+  std::vector<Result<void>> results(count);
+  parallel_for(count, [&](std::size_t index) { results[index] = work(index); });
+  for (Result<void>& result : results) {
+    TRY(std::move(result));
+  }
+  return {};
+}
+
 }  // namespace gputally

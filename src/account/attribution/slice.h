@@ -1,0 +1,16 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "account/records/usage.h"
+#include "account/telemetry/cluster.h"
+
+namespace gputally::attribution {
+
+// One cluster's usage in each of `periods`, which follow one another without a gap.
+Result<std::vector<records::Period>> attribute_slice(const telemetry::Cluster& cluster,
+                                                     std::span<const Interval> periods,
+                                                     records::Detail detail);
+
+}  // namespace gputally::attribution

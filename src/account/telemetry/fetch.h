@@ -1,0 +1,23 @@
+#pragma once
+
+#include <vector>
+
+#include "account/records/usage.h"
+#include "base/core/error.h"
+#include "io/prometheus/source.h"
+
+namespace gputally::telemetry {
+
+struct FetchPlan {
+  records::Detail detail = records::Detail::busy;
+  // Take every card metric, needed or not, as any of them shows that a card exists. This suits
+  // files, which are in memory already and often hold an odd choice of metrics.
+  bool every_card_metric = false;
+};
+
+// The series that attribution needs for `range`. It asks in rounds, first for cards and requests
+// and then about the pods that those name, because most pods of a cluster have no GPU.
+Result<std::vector<prometheus::SeriesRef>> fetch_telemetry(const prometheus::Source& source,
+                                                           Interval range, const FetchPlan& plan);
+
+}  // namespace gputally::telemetry
