@@ -1,0 +1,12 @@
+#pragma once
+
+#include "app/cli/flags.h"
+
+namespace gputally::cli {
+
+void add_demo(Command program);
+void add_doctor(Command program);
+void add_report(Command program);
+void add_explain(Command program);
+
+}  // namespace gputally::cli

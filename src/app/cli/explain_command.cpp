@@ -1,0 +1,56 @@
+#include <fmt/core.h>
+
+#include "app/cli/commands.h"
+#include "app/cli/console.h"
+#include "app/cli/usage_flags.h"
+#include "app/queries/report.h"
+#include "base/core/text.h"
+
+namespace gputally::cli {
+namespace {
+
+struct Flags {
+  std::string subject;
+  SourceFlags source;
+  PricingFlags pricing;
+  OutputFlags output;
+};
+
+Result<billing::Explanation> read_explanation(const Usage& usage,
+                                              const std::vector<std::string_view>& subject) {
+  const billing::ExplainRequest request{.window = usage.window,
+                                        .basis = usage.basis,
+                                        .name_space = std::string(subject[0]),
+                                        .pod = std::string(subject.size() > 1 ? subject[1] : "")};
+  const Progress progress(usage.window);
+  return queries::explain(*usage.source, request, usage.tariff, progress.listeners());
+}
+
+Result<Exit> run(const Flags& flags) {
+  const std::vector<std::string_view> subject = split(flags.subject, "/");
+  if (subject.empty() || subject.size() > 2) {
+    return bad_input(fmt::format("\"{}\" is not a namespace or a pod", flags.subject),
+                     "Write NAMESPACE or NAMESPACE/POD first, and any files after it.");
+  }
+  const Usage usage = TRY(open_usage(flags.source, flags.pricing));
+  const billing::Explanation explanation = TRY(read_explanation(usage, subject));
+  return flags.output.deliver(
+      queries::view(explanation, flags.output.format(), usage.view_options()), explanation.scope);
+}
+
+}  // namespace
+
+void add_explain(Command program) {
+  const auto flags = std::make_shared<Flags>();
+  Command command =
+      program.subcommand("explain", "The intervals, evidence, rules and prices behind a charge");
+  command.required("SUBJECT", "", flags->subject, "NAMESPACE or NAMESPACE/POD");
+  flags->source.declare(command);
+  flags->pricing.declare(command);
+  flags->output.declare(command, {"table", "json", "csv"});
+  flags->source.declare_connection(command);
+  command.footer("Example: gputally explain search/ranker-0 --prometheus http://localhost:9090");
+  command.run([flags] { return run(*flags); });
+}
+
+}  // namespace gputally::cli

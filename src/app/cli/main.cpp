@@ -1,0 +1,38 @@
+#include <csignal>
+#include <exception>
+
+#include "app/cli/commands.h"
+#include "app/cli/console.h"
+
+namespace gputally::cli {
+namespace {
+
+Result<Exit> run(int argc, const char* const* argv) try {
+  Program program("gputally", "Who holds each GPU in Kubernetes, and what it costs.");
+  Command root = program.root();
+  add_demo(root);
+  add_doctor(root);
+  add_report(root);
+  add_explain(root);
+  root.footer("Start with `gputally demo`. Each command has its own --help.");
+  return program.run(argc, argv);
+} catch (const std::bad_alloc&) {
+  return failure("out of memory",
+                 "Narrow the source with --selector, or read fewer files at once.");
+} catch (const std::exception& error) {
+  return failure(std::string("internal error: ") + error.what(), "Please report this as a bug.");
+}
+
+}  // namespace
+}  // namespace gputally::cli
+
+int main(int argc, char** argv) {
+  using gputally::cli::Exit;
+  // A limit on file size then fails the write, like a full disk, and does not kill the process.
+  std::signal(SIGXFSZ, SIG_IGN);
+  const gputally::Result<Exit> exit = gputally::cli::run(argc, argv);
+  if (exit) return static_cast<int>(*exit);
+  gputally::cli::print_error(exit.error());
+  const bool bad_input = exit.error().kind == gputally::Error::Kind::bad_input;
+  return static_cast<int>(bad_input ? Exit::bad_input : Exit::failed);
+}

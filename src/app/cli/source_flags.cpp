@@ -1,0 +1,131 @@
+#include "app/cli/source_flags.h"
+
+#include <fmt/core.h>
+
+#include <cerrno>
+#include <cstdlib>
+#include <cstring>
+#include <fstream>
+#include <mutex>
+#include <set>
+
+#include "app/cli/console.h"
+#include "app/queries/sample_usage.h"
+#include "base/core/calendar.h"
+#include "base/core/text.h"
+
+namespace gputally::cli {
+namespace {
+
+constexpr std::size_t kLongestSecret = 64 * 1024;
+constexpr int kMostRetries = 20;
+
+// From the file if one is named, else from the environment. Never from a flag, which `ps` shows.
+Result<std::string> read_secret(const std::string& path, const char* variable) {
+  if (path.empty()) {
+    const char* value = std::getenv(variable);
+    return std::string(trimmed(value != nullptr ? value : ""));
+  }
+  std::ifstream file(path, std::ios::binary);
+  if (!file) {
+    return bad_input(fmt::format("{}: {}", path, std::strerror(errno)), "Check the file's name.");
+  }
+  std::string text(kLongestSecret + 1, '\0');
+  file.read(text.data(), static_cast<std::streamsize>(text.size()));
+  text.resize(static_cast<std::size_t>(file.gcount()));
+  if (text.starts_with("\uFEFF")) text.erase(0, 3);
+  if (trimmed(text).empty() || text.size() > kLongestSecret) {
+    return bad_input(path + ": the file is empty or over 64 KiB",
+                     "It should hold the secret alone.");
+  }
+  return std::string(trimmed(text));
+}
+
+Result<http::ClientOptions> client_options(const SourceFlags& flags) {
+  http::ClientOptions options{
+      .ca_file = flags.ca_file,
+      .client_certificate_file = flags.cert_file,
+      .client_key_file = flags.key_file,
+      .headers = flags.headers,
+  };
+  // A file of either kind outranks the environment's credentials of the other.
+  if (!flags.bearer_token_file.empty() || flags.basic_auth_file.empty()) {
+    options.bearer_token = TRY(read_secret(flags.bearer_token_file, "GPUTALLY_BEARER_TOKEN"));
+  }
+  if (!flags.basic_auth_file.empty() || flags.bearer_token_file.empty()) {
+    options.basic_credentials = TRY(read_secret(flags.basic_auth_file, "GPUTALLY_BASIC_AUTH"));
+  }
+  if (!flags.timeout.empty()) {
+    const Result<Duration> timeout = parse_duration(flags.timeout);
+    if (!timeout) return std::unexpected(timeout.error().at("--timeout"));
+    options.timeout = *timeout;
+  }
+  if (!flags.retries.empty()) {
+    const double retries = parse_number(flags.retries).value_or(-1);
+    if (retries < 0 || retries > kMostRetries) {
+      return bad_input(fmt::format("--retries: \"{}\" is not a count", flags.retries),
+                       fmt::format("Give a number from 0 to {}.", kMostRetries));
+    }
+    options.retries = static_cast<int>(retries);
+  }
+  return options;
+}
+
+prometheus::Protocol protocol_named(std::string_view name) {
+  if (name == "json") return prometheus::Protocol::json;
+  return name == "auto" ? prometheus::Protocol::automatic : prometheus::Protocol::remote_read;
+}
+
+// Every slice of a window would repeat the server's warning.
+void warn_once(const std::string& warning) {
+  static std::mutex mutex;
+  static std::set<std::string> printed;
+  const std::scoped_lock lock(mutex);
+  if (printed.insert(warning).second) print_warning(warning);
+}
+
+}  // namespace
+
+void SourceFlags::declare(Command& command) {
+  command.rest("FILE", files,
+               "Saved metrics, as text or JSON, gzipped or not; - is standard input");
+  command.section("Source");
+  command.option("--prometheus", "URL", prometheus,
+                 "A Prometheus-compatible server, with any prefix");
+  command.option("--selector", "MATCHERS", selector, "Only these series, as in env=\"prod\"");
+  command.option("--cluster", "NAME", cluster, "The cluster of series without a cluster label");
+}
+
+void SourceFlags::declare_connection(Command& command) {
+  command.section("Connection");
+  command.option("--bearer-token-file", "FILE", bearer_token_file, "Or set GPUTALLY_BEARER_TOKEN");
+  command.option("--basic-auth-file", "FILE", basic_auth_file,
+                 "Holds user:password; or set GPUTALLY_BASIC_AUTH");
+  command.option("--ca-file", "FILE", ca_file, "A private certificate authority");
+  command.option("--cert-file", "FILE", cert_file, "A client certificate");
+  command.option("--key-file", "FILE", key_file, "Its key");
+  command.repeated("--header", "'NAME: VALUE'", headers, "An extra header, such as X-Scope-OrgID");
+  command.choice("--protocol", {"auto", "remote-read", "json"}, protocol,
+                 "How to fetch samples (default: remote read where the server has it)");
+  command.option("--timeout", "DURATION", timeout, "For one request (default: 2m)");
+  command.option("--retries", "COUNT", retries, "After a passing failure (default: 4)");
+}
+
+Result<std::unique_ptr<queries::UsageSource>> SourceFlags::open(Instant now) const {
+  if (files.empty() == prometheus.empty()) {
+    return bad_input(
+        files.empty() ? "no source of metrics was given" : "both files and --prometheus were given",
+        "Give either FILE... or --prometheus URL. `gputally demo` needs neither.");
+  }
+  std::vector<prometheus::Matcher> matchers;
+  if (!selector.empty()) matchers = TRY(prometheus::parse_matchers(selector));
+  if (!files.empty()) return queries::open_files(files, std::move(matchers), cluster, now);
+  return queries::open_server({.url = prometheus,
+                               .http = TRY(client_options(*this)),
+                               .matchers = std::move(matchers),
+                               .protocol = protocol_named(protocol),
+                               .on_warning = warn_once},
+                              cluster, now);
+}
+
+}  // namespace gputally::cli

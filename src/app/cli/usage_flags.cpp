@@ -1,0 +1,90 @@
+#include "app/cli/usage_flags.h"
+
+#include "app/cli/console.h"
+#include "base/config/config.h"
+#include "base/core/text.h"
+
+namespace gputally::cli {
+
+void WindowFlags::declare(Command& command) {
+  command.section("Window (default: all that files hold, otherwise the last 7 days)");
+  command.option("--start", "TIME", text.start, "As in 2026-10-05 or 2026-10-05T14:00:00Z");
+  command.option("--end", "TIME", text.end, "Exclusive");
+  command.option("--last", "DURATION", text.last,
+                 "As in 24h or 30d, up to --end, now or the files' end");
+  command.option("--month", "MONTH", text.month, "As in 2026-10");
+  command.option("--timezone", "ZONE", timezone, "For dates, days and months (default: UTC)");
+}
+
+Result<Calendar> WindowFlags::calendar(const std::optional<std::string>& configured) const {
+  if (timezone.empty()) return Calendar::in_zone(configured.value_or("UTC"));
+  Result<Calendar> named = Calendar::in_zone(timezone);
+  if (!named) return std::unexpected(named.error().at("--timezone"));
+  return named;
+}
+
+void PricingFlags::declare(Command& command) {
+  window.declare(command);
+  command.section("Prices and teams");
+  command.repeated("--price", "PRICE", prices,
+                   "Per GPU-hour: 4.00, H100=4.00, or list for public prices");
+  command.option("--config", "FILE", config, "A gputally.yaml with prices and teams");
+  command.choice("--basis", {"memory", "slots", "max"}, basis,
+                 "How a shared card is divided (default: memory)");
+}
+
+Result<billing::Tariff> PricingFlags::tariff(std::string_view built_in) const {
+  config::Config settings;
+  if (!config.empty()) {
+    settings = TRY(config::load(config));
+  } else if (!built_in.empty()) {
+    settings = TRY(config::parse(built_in, "gputally.yaml"));
+  }
+  return billing::make_tariff(settings, prices, TRY(window.calendar(settings.timezone)));
+}
+
+Result<Usage> PricingFlags::apply(std::unique_ptr<queries::UsageSource> source,
+                                  billing::Tariff with) const {
+  const Interval resolved =
+      TRY(queries::resolve_window(window.text, with.calendar, source->facts()));
+  Usage usage{.source = std::move(source), .window = resolved, .tariff = std::move(with)};
+  for (const records::Basis one : records::kBases) {
+    if (name_of(one) == basis) usage.basis = one;
+  }
+  return usage;
+}
+
+Result<Usage> open_usage(const SourceFlags& source, const PricingFlags& pricing) {
+  billing::Tariff tariff = TRY(pricing.tariff());
+  auto opened = TRY(source.open(current_time()));
+  return pricing.apply(std::move(opened), std::move(tariff));
+}
+
+void OutputFlags::declare(Command& command, const std::vector<std::string>& formats) {
+  formats_ = formats;
+  command.section("Output");
+  command.choice("--format", formats, format_name, "Default: by the output's name, else table");
+  command.option("--output,-o", "FILE", path, "In place of standard output");
+  command.choice("--fail-on", {"incomplete"}, fail_on,
+                 "Exit with 3 if the source covers under 99% of the window");
+}
+
+queries::Format OutputFlags::format() const {
+  std::string name = format_name;
+  for (const std::string& offered : formats_) {
+    if (name.empty() && lower_case(path).ends_with("." + offered)) name = offered;
+  }
+  if (name == "json") return queries::Format::json;
+  if (name == "csv") return queries::Format::csv;
+  return name == "html" ? queries::Format::html : queries::Format::table;
+}
+
+Result<Exit> OutputFlags::deliver(const std::string& text, const billing::Scope& scope) const {
+  TRY(write_result(text, path));
+  for (const std::string& warning : scope.warnings) {
+    print_warning(warning);
+  }
+  return !fail_on.empty() && !scope.complete() ? Exit::condition_met : Exit::done;
+}
+
+}  // namespace gputally::cli

@@ -1,0 +1,69 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "account/billing/bill.h"
+#include "account/billing/tariff.h"
+#include "app/cli/flags.h"
+#include "app/cli/source_flags.h"
+#include "app/queries/view.h"
+#include "app/queries/window.h"
+
+namespace gputally::cli {
+
+struct WindowFlags {
+  queries::WindowText text;
+  std::string timezone;
+
+  void declare(Command& command);
+  // In the zone of the flag, else in `configured`, else in UTC.
+  [[nodiscard]] Result<Calendar> calendar(const std::optional<std::string>& configured = {}) const;
+};
+
+// A source, a window and a tariff: what every question about usage starts from.
+struct Usage {
+  std::unique_ptr<queries::UsageSource> source;
+  Interval window;
+  billing::Tariff tariff;
+  records::Basis basis = records::Basis::memory;
+
+  [[nodiscard]] queries::ViewOptions view_options() const {
+    return {.simulated = source->facts().simulated, .source = source->facts().description};
+  }
+};
+
+struct PricingFlags {
+  WindowFlags window;
+  std::vector<std::string> prices;
+  std::string config;
+  std::string basis = "memory";
+
+  void declare(Command& command);
+  // `built_in` is the config to use where no file is named.
+  [[nodiscard]] Result<billing::Tariff> tariff(std::string_view built_in = {}) const;
+  [[nodiscard]] Result<Usage> apply(std::unique_ptr<queries::UsageSource> source,
+                                    billing::Tariff with) const;
+};
+
+// Checks the cheap flags first, so that a typing error does not wait for a large file.
+Result<Usage> open_usage(const SourceFlags& source, const PricingFlags& pricing);
+
+struct OutputFlags {
+  std::string format_name;
+  std::string path;
+  std::string fail_on;
+
+  void declare(Command& command, const std::vector<std::string>& formats);
+  // The flag's, else the one that the output's name ends in, else the table.
+  [[nodiscard]] queries::Format format() const;
+  // Writes the result, then the warnings that it does not show, and applies --fail-on.
+  [[nodiscard]] Result<Exit> deliver(const std::string& text, const billing::Scope& scope) const;
+
+ private:
+  std::vector<std::string> formats_;
+};
+
+}  // namespace gputally::cli

@@ -1,0 +1,44 @@
+#include "app/queries/report.h"
+
+#include <fmt/core.h>
+
+namespace gputally::queries {
+
+Result<billing::Bill> report(const UsageSource& source, billing::BillRequest request,
+                             billing::Tariff tariff, const Listeners& listeners) {
+  request.snapshot = source.facts().snapshot;
+  auto builder = TRY(billing::BillBuilder::create(std::move(request), std::move(tariff)));
+  const auto add = [&](const records::Period& period) { return builder.add(period); };
+  TRY(source.read(builder.usage_request(), add, listeners));
+  billing::Bill bill = TRY(builder.finish());
+  if (bill.gpus == 0 && bill.scope.covered > 0 && bill.scope.filter_note.empty()) {
+    bill.scope.warnings.emplace_back(
+        "The source has samples in this window, but none shows a GPU, so the bill is empty. If "
+        "there should be some, run `gputally doctor` on the same source.");
+  }
+  return bill;
+}
+
+Result<billing::Explanation> explain(const UsageSource& source, billing::ExplainRequest request,
+                                     billing::Tariff tariff, const Listeners& listeners) {
+  request.snapshot = source.facts().snapshot;
+  const Interval window = request.window;
+  auto builder = TRY(billing::ExplanationBuilder::create(std::move(request), std::move(tariff)));
+  bool any = false;
+  const auto add = [&](const records::Period& period) {
+    any = true;
+    return builder.add(period);
+  };
+  TRY(source.read(builder.usage_request(), add, listeners));
+  if (!any) return std::unexpected(nothing_in(source, window));
+  return builder.finish();
+}
+
+Error nothing_in(const UsageSource& source, Interval window) {
+  return {Error::Kind::bad_input,
+          fmt::format("{}: no GPU metrics from {} to {}, so the window is empty",
+                      source.facts().description, rfc3339(window.start), rfc3339(window.end)),
+          source.facts().when_empty};
+}
+
+}  // namespace gputally::queries

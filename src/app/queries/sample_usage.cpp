@@ -1,0 +1,139 @@
+#include "app/queries/sample_usage.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "account/attribution/engine.h"
+#include "account/telemetry/metrics.h"
+#include "app/demo/fleet.h"
+#include "base/core/calendar.h"
+#include "io/prometheus/files.h"
+
+namespace gputally::queries {
+namespace {
+
+using prometheus::SeriesRef;
+
+class OverheardSource : public prometheus::Source {
+ public:
+  OverheardSource(const prometheus::Source& source, const Listeners& listeners)
+      : source_(source), listeners_(listeners) {}
+
+  [[nodiscard]] Result<std::vector<SeriesRef>> fetch(
+      const std::vector<prometheus::Selector>& selectors, Interval range) const override {
+    std::vector<SeriesRef> series = TRY(source_.fetch(selectors, range));
+    if (!listeners_.series) return series;
+    for (const SeriesRef& one : series) {
+      listeners_.series(one->name());
+    }
+    return series;
+  }
+
+ private:
+  const prometheus::Source& source_;
+  const Listeners& listeners_;
+};
+
+class SampleUsage : public UsageSource {
+ public:
+  SampleUsage(SourceFacts facts, std::unique_ptr<prometheus::Source> source, std::string cluster)
+      : UsageSource(std::move(facts)), source_(std::move(source)), cluster_(std::move(cluster)) {}
+
+  [[nodiscard]] bool has_series() const override { return true; }
+
+  [[nodiscard]] Result<void> read(const records::UsageRequest& request,
+                                  const records::PeriodSink& sink,
+                                  const Listeners& listeners) const override {
+    const OverheardSource source(*source_, listeners);
+    attribution::EngineOptions options{.every_card_metric = facts().bounded,
+                                       .on_slice = listeners.progress};
+    if (!cluster_.empty()) options.cluster = cluster_;
+    if (!facts().snapshot) return attribution::attribute_window(source, request, options, sink);
+    return attribution::attribute_snapshot(source, facts().default_window.start, request.detail,
+                                           options, sink);
+  }
+
+ private:
+  std::unique_ptr<prometheus::Source> source_;
+  std::string cluster_;
+};
+
+std::string describe_files(const std::vector<std::string>& paths) {
+  const std::string first = paths.front() == "-" ? "standard input" : paths.front();
+  return paths.size() == 1 ? first : fmt::format("{} and {} more", first, paths.size() - 1);
+}
+
+std::string without_credentials(std::string url) {
+  const std::size_t scheme = url.find("://");
+  const std::size_t host = scheme == std::string::npos ? 0 : scheme + 3;
+  url = url.substr(0, url.find_first_of("?#", host));
+  const std::size_t at = url.substr(0, url.find('/', host)).rfind('@');
+  return at == std::string::npos ? url : url.erase(host, at + 1 - host);
+}
+
+bool marks_simulation(const SeriesRef& series) {
+  return series->name().metric == demo::kSimulatedMetric;
+}
+
+}  // namespace
+
+Result<std::unique_ptr<UsageSource>> open_files(const std::vector<std::string>& paths,
+                                                std::vector<prometheus::Matcher> matchers,
+                                                std::string cluster, Instant now) {
+  const bool selected = !matchers.empty();
+  const auto wanted = [](std::string_view metric) {
+    return telemetry::is_known_metric(metric) || metric == demo::kSimulatedMetric;
+  };
+  prometheus::SavedSeries saved =
+      TRY(prometheus::read_files(paths, {wanted, std::move(matchers), floor_to(now, kSecond)}));
+
+  SourceFacts facts{.description = describe_files(paths),
+                    .default_window = {saved.first, saved.last},
+                    .bounded = true,
+                    .simulated = std::ranges::any_of(saved.series, marks_simulation)};
+  if (saved.series.empty()) {
+    facts.default_window = {now - kHour, now};
+    facts.when_empty = fmt::format(
+        "None of its {} samples is a dcgm-exporter or kube-state-metrics series that a bill "
+        "uses{}. Save DCGM_FI_DEV_GPU_UTIL and DCGM_FI_DEV_FB_USED, or use --prometheus URL.",
+        saved.other_samples, selected ? " and that --selector matches" : "");
+  } else if (facts.default_window.length() < kMinute) {
+    facts.snapshot = true;
+    facts.default_window = {saved.last, saved.last + kHour};
+    facts.when_empty = "Save DCGM_FI_DEV_GPU_UTIL and DCGM_FI_DEV_FB_USED as well.";
+  } else {
+    facts.when_empty = fmt::format(
+        "Its samples run from {} to {}; leave out the window to bill "
+        "all of that.",
+        rfc3339(saved.first), rfc3339(saved.last));
+  }
+  return std::make_unique<SampleUsage>(
+      std::move(facts), prometheus::memory_source(std::move(saved.series)), std::move(cluster));
+}
+
+Result<std::unique_ptr<UsageSource>> open_server(prometheus::ServerOptions options,
+                                                 std::string cluster, Instant now) {
+  const Instant end = floor_to(now, kSecond);
+  SourceFacts facts{
+      .description = without_credentials(options.url),
+      .default_window = {end - 7 * kDay, end},
+      .when_empty =
+          "Check the window against the server's retention, any --selector or tenant "
+          "header, and that this server scrapes dcgm-exporter or kube-state-metrics."};
+  auto source = TRY(prometheus::server_source(std::move(options)));
+  return std::make_unique<SampleUsage>(std::move(facts), std::move(source), std::move(cluster));
+}
+
+std::unique_ptr<UsageSource> open_simulation(std::unique_ptr<prometheus::Source> fleet,
+                                             Interval window) {
+  SourceFacts facts{.description = "a simulated fleet",
+                    .default_window = window,
+                    .bounded = true,
+                    .simulated = true,
+                    .when_empty = fmt::format("It runs from {} to {}.", rfc3339(window.start),
+                                              rfc3339(window.end))};
+  return std::make_unique<SampleUsage>(std::move(facts), std::move(fleet), "");
+}
+
+}  // namespace gputally::queries

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "account/records/usage.h"
+#include "io/prometheus/series.h"
+
+namespace gputally::queries {
+
+// What is known of a source before any window is read.
+struct SourceFacts {
+  std::string description;  // For messages and footers, so without credentials.
+  // The window when none is given. Its end is also where --last counts back from.
+  Interval default_window;
+  bool bounded = false;   // The default window is all that the source holds.
+  bool snapshot = false;  // The default window is the only one.
+  bool simulated = false;
+  std::string when_empty;  // What to try if it has nothing in a window.
+};
+
+// Hears what happens during a read. Any of these may be empty.
+struct Listeners {
+  std::function<Result<void>(Instant done)> progress;
+  // Every series that attribution takes, perhaps many times, and from any thread.
+  std::function<void(const prometheus::SeriesName&)> series;
+  std::function<void(const std::string&)> notice;
+};
+
+// Files, a server or a ledger: anything that gives usage.
+class UsageSource {
+ public:
+  explicit UsageSource(SourceFacts facts) : facts_(std::move(facts)) {}
+  UsageSource(const UsageSource&) = delete;
+  UsageSource& operator=(const UsageSource&) = delete;
+  virtual ~UsageSource() = default;
+
+  [[nodiscard]] const SourceFacts& facts() const { return facts_; }
+  // Whether Listeners::series will be called.
+  [[nodiscard]] virtual bool has_series() const = 0;
+  [[nodiscard]] virtual Result<void> read(const records::UsageRequest& request,
+                                          const records::PeriodSink& sink,
+                                          const Listeners& listeners) const = 0;
+
+ private:
+  SourceFacts facts_;
+};
+
+}  // namespace gputally::queries

@@ -1,0 +1,66 @@
+"""Fixtures for the end-to-end tests, which run the real program."""
+
+import json
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parent.parent
+PROGRAM = ROOT / os.environ.get("GPUTALLY_BUILD", "build") / "bin" / "gputally"
+
+
+class Program:
+    path = PROGRAM
+
+    def __call__(self, *args, stdin=None, env=None):
+        return subprocess.run(
+            [self.path, *map(str, args)],
+            input=stdin or "",
+            env={**os.environ, **(env or {})},
+            capture_output=True,
+            text=True,
+            timeout=120,
+            check=False,
+        )
+
+    def ok(self, *args, **options):
+        done = self(*args, **options)
+        assert done.returncode == 0, done.stderr
+        return done
+
+    def json(self, *args, **options):
+        return json.loads(self.ok(*args, "--format", "json", **options).stdout)
+
+
+@pytest.fixture(scope="session")
+def gputally():
+    assert PROGRAM.exists(), f"{PROGRAM} is not built: run scripts/test"
+    return Program()
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """Worked bills and real captures, which are kept beside the repository and not in it."""
+    folder = ROOT.parent / "shared"
+    if not (folder / "cases" / "bill").is_dir():
+        if os.environ.get("CI") == "true":
+            pytest.fail(f"{folder} is missing")
+        pytest.skip(f"{folder} is missing")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def demo_folder(gputally, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("demo")
+    gputally.ok("demo", "--write", folder)
+    return folder
+
+
+def pytest_collection_modifyitems(items):
+    if os.environ.get("GPUTALLY_FULL") == "1":
+        return
+    for item in items:
+        if "full" in item.keywords:
+            item.add_marker(pytest.mark.skip(reason="a long run: use scripts/test --full"))
