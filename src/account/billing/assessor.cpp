@@ -71,9 +71,12 @@ Assessor::Epoch Assessor::epoch_at(Instant time) const {
 }
 
 Result<void> Assessor::enter(const records::Period& period) {
-  if (const Epoch epoch = epoch_at(period.interval.start); epoch != epoch_) {
+  // Clearing once a day lets go of cards that are gone.
+  const Epoch epoch = epoch_at(period.interval.start);
+  if (epoch != epoch_ || period.interval.start - cards_cleared_ >= kDay) {
     epoch_ = epoch;
-    node_quotes_.clear();
+    cards_cleared_ = period.interval.start;
+    cards_.clear();
   }
   const bool fits = period.interval.clipped(epoch_) == period.interval;
   for (std::size_t i = 0; !fits && i < period.records.size(); ++i) {
@@ -93,29 +96,41 @@ Result<void> Assessor::enter(const records::Period& period) {
   return {};
 }
 
+void Assessor::see(const records::Line& line) {
+  card_of(line);
+}
+
+Assessor::KnownCard& Assessor::card_of(const records::Line& line) {
+  KnownCard& card = cards_[cards_.find(line.card)];
+  if (card.node != line.node) {
+    card = {.node = line.node};
+    fleet_.see(line);
+    caveats_.see(*line.node);
+  }
+  return card;
+}
+
 Terms Assessor::assess(const records::Line& line) {
-  Terms terms{.model = fleet_.model_of(line), .admitted = !filter_.active()};
+  Terms terms{.model = fleet_.model_of(line), .standing = {.admitted = !filter_.active()}};
   if (line.pod) {
     terms.team = teams_.at(epoch_.start, *line.pod);
-    terms.unowned = terms.team.rule == nullptr && !tariff_.teams.empty();
+    terms.standing.unowned = terms.team.rule == nullptr && !tariff_.teams.empty();
     if (filter_.active()) {
       filter_.see_holder(*line.pod, terms.team.name);
-      terms.admitted = filter_.admits(*line.pod, terms.team.name);
+      terms.standing.admitted = filter_.admits(*line.pod, terms.team.name);
     }
+    caveats_.see(*line.pod, terms.standing);
   }
-  if (terms.admitted) terms.quote = &quote_for(line, terms.model);
-  caveats_.see(line, terms);
+  if (terms.standing.admitted) terms.quote = &quote_for(line, terms.model);
   return terms;
 }
 
 const Quote& Assessor::quote_for(const records::Line& line, std::string_view model) {
-  auto& known = node_quotes_[line.node];
-  for (const auto& [known_model, quote] : known) {
-    if (known_model == model) return *quote;
+  KnownCard& card = card_of(line);
+  if (card.quote == nullptr || borrows_model(*line.card)) {
+    card.quote = &quotes_.at(epoch_.start, *line.node, model);
   }
-  const Quote& quote = quotes_.at(epoch_.start, *line.node, model);
-  known.emplace_back(model, &quote);
-  return quote;
+  return *card.quote;
 }
 
 Scope Assessor::scope(const Tally& total) const {

@@ -1,7 +1,7 @@
 #pragma once
 
+#include <memory>
 #include <string>
-#include <utility>
 #include <vector>
 
 #include "account/billing/caveats.h"
@@ -39,20 +39,27 @@ class Assessor {
   [[nodiscard]] Measure measure() const { return measure_; }
   [[nodiscard]] const Filter& filter() const { return filter_; }
   [[nodiscard]] Epoch epoch() const { return epoch_; }
-  Fleet& fleet() { return fleet_; }
+  [[nodiscard]] const Fleet& fleet() const { return fleet_; }
   Caveats& caveats() { return caveats_; }
 
   // Moves to the period's epoch. Refuses a period whose records leave it.
   Result<void> enter(const records::Period& period);
-  // In the current epoch, of a line that the fleet has seen.
+  // Takes note of the line's card and node.
+  void see(const records::Line& line);
+  // In the current epoch, of a line that was seen.
   Terms assess(const records::Line& line);
-  // Forgets the nodes that have not come up since the last call.
-  void sweep() { node_quotes_.sweep(); }
 
   // `total` is the sum of all that was admitted.
   [[nodiscard]] Scope scope(const Tally& total) const;
 
  private:
+  // Pods come and go on a card far more often than its node or price changes.
+  struct KnownCard {
+    std::shared_ptr<const records::Node> node;
+    const Quote* quote = nullptr;
+  };
+
+  KnownCard& card_of(const records::Line& line);
   [[nodiscard]] Epoch epoch_at(Instant time) const;
   const Quote& quote_for(const records::Line& line, std::string_view model);
 
@@ -67,7 +74,8 @@ class Assessor {
   Coverage coverage_;
   Caveats caveats_;
   Epoch epoch_;
-  ObjectCache<records::Node, std::vector<std::pair<std::string, const Quote*>>> node_quotes_;
+  ObjectCache<records::Card, KnownCard> cards_;
+  Instant cards_cleared_ = kDistantPast;
 };
 
 Result<void> check_window(Interval window);

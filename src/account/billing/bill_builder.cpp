@@ -139,6 +139,7 @@ Result<Bill> BillBuilder::finish() {
             .total = settlement.total,
             .held_gpu_hours = records::gpu_hours(held),
             .has_prices = !tariff.prices.empty()};
+  bill.rows.reserve(state.rows.size());
   for (const auto& [key, tally] : state.rows) {
     bill.rows.push_back({key.kind, key.values, settlement.parts[bill.rows.size()]});
   }

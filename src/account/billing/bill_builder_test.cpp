@@ -83,9 +83,10 @@ TEST(Bill, RefusesUsageThatStraddlesABoundary) {
 }
 
 TEST(Bill, ASharerHasNoActivityOfItsOwn) {
-  const std::vector<Use> uses = {{.name_space = "a", .share = kWholeCard / 2, .busy = 0.5},
-                                 {.name_space = "b", .share = kWholeCard / 2, .busy = 0.5},
-                                 {.name_space = "b", .card = kOtherCard, .busy = 0.25, .watts = 70}};
+  const std::vector<Use> uses = {
+      {.name_space = "a", .share = kWholeCard / 2, .busy = 0.5},
+      {.name_space = "b", .share = kWholeCard / 2, .busy = 0.5},
+      {.name_space = "b", .card = kOtherCard, .busy = 0.25, .watts = 70}};
   const Bill all = bill_of(uses, {.window = hours(1), .by = {"team"}}, tariff("prices: 1"));
   EXPECT_EQ(all.rows.at(0).figures.busy_gpu_hours, 0.25);
   EXPECT_EQ(all.rows.at(1).figures.busy_gpu_hours, std::nullopt);
@@ -213,8 +214,8 @@ TEST(Explanation, JoinsRecordsUntilSomethingChanges) {
                                     stretch.share, to_decimal(*stretch.price, 0),
                                     cost(stretch.figures)));
   }
-  EXPECT_THAT(stretches, ElementsAre("3h x 0.5 x 1 = 1.50", "1h 30m x 0.5 x 3 = 2.25",
-                                     "1h x 0.5 x 3 = 1.50"));
+  EXPECT_THAT(stretches,
+              ElementsAre("3h x 0.5 x 1 = 1.50", "1h 30m x 0.5 x 3 = 2.25", "1h x 0.5 x 3 = 1.50"));
   EXPECT_EQ(cost(got.total), "5.25");
   EXPECT_EQ(got.subject, "a/p");
   EXPECT_EQ(got.stretches[0].team_reason, "f:4: namespace is a");

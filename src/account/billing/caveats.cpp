@@ -88,24 +88,25 @@ Caveats::Caveats(const LabelNames& needed, const std::vector<std::string>& group
   watch(grouped, grouped_labels_);
 }
 
-void Caveats::see(const records::Line& line, const Terms& terms) {
-  const auto strike_off = [&](Labels& missing, const records::Labels& carried) {
-    const auto is_carried = [&](const Label& label) {
-      return !label_value(carried, label.key).empty();
-    };
-    std::erase_if(missing, is_carried);
-    std::erase_if(grouped_labels_, is_carried);
-  };
+void Caveats::see(const records::Node& node) {
   saw_node_ = true;
-  strike_off(node_labels_, line.node->labels);
-  if (line.node->unmatched) {
-    unmatched_nodes_.insert(line.node->name.empty() ? "(unnamed)" : line.node->name);
-  }
-  if (!line.pod) return;
+  strike_off(node_labels_, node.labels);
+  if (node.unmatched) unmatched_nodes_.insert(node.name.empty() ? "(unnamed)" : node.name);
+}
+
+void Caveats::see(const records::Pod& pod, Standing standing) {
   saw_pod_ = true;
-  strike_off(pod_labels_, line.pod->labels);
-  strike_off(namespace_labels_, line.pod->namespace_labels);
-  if (terms.admitted && terms.unowned) unowned_namespaces_.insert(line.pod->name_space);
+  strike_off(pod_labels_, pod.labels);
+  strike_off(namespace_labels_, pod.namespace_labels);
+  if (standing.admitted && standing.unowned) unowned_namespaces_.insert(pod.name_space);
+}
+
+void Caveats::strike_off(Labels& missing, const records::Labels& carried) {
+  const auto is_carried = [&](const Label& label) {
+    return !label_value(carried, label.key).empty();
+  };
+  std::erase_if(missing, is_carried);
+  std::erase_if(grouped_labels_, is_carried);
 }
 
 void Caveats::see_unplaced(const records::Waiting& request) {

@@ -16,18 +16,19 @@ class Caveats {
   // `needed` by the tariff's rules, and `grouped` by the reader.
   Caveats(const LabelNames& needed, const std::vector<std::string>& grouped);
 
-  void see(const records::Line& line, const Terms& terms);
+  void see(const records::Node& node);
+  void see(const records::Pod& pod, Standing standing);
   void see_unplaced(const records::Waiting& request);
 
-  void count(const records::Line& line, const Terms& terms, records::GpuTime time) {
+  void count(const records::Line& line, Standing standing, records::GpuTime time) {
     // An unobserved card may have been anyone's, so it counts under any filter.
     if (line.kind == records::Kind::unknown) unknown_ += time;
-    if (!terms.admitted) return;
+    if (!standing.admitted) return;
     if (line.rule == records::Rule::stranded) stranded_ += time;
     if (!line.pod) return;
     held_ += time;
     if (line.estimated) estimated_ += time;
-    if (terms.unowned) unowned_ += time;
+    if (standing.unowned) unowned_ += time;
   }
 
   // Appends to the scope's warnings, the most important first.
@@ -40,6 +41,7 @@ class Caveats {
   };
   using Labels = std::vector<Label>;
 
+  void strike_off(Labels& missing, const records::Labels& carried);
   void warn_of_missing_cards(std::vector<std::string>& warnings) const;
   void warn_of_shares(Scope& scope) const;
   void warn_of_labels(std::vector<std::string>& warnings) const;

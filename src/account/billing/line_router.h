@@ -25,60 +25,68 @@ class LineRouter {
     const records::Basis basis = assessor_->measure().basis;
     const std::uint32_t revision = assessor_->fleet().revision();
     for (std::size_t i = 0; i < period.records.size(); ++i) {
+      prefetch(period, i + kLookAhead);
       const records::Record& record = period.records[i];
       const records::GpuTime time = record.amounts[basis].time;
       if (time == 0) continue;
-      Entry& entry = *entries_[i];
+      Entry& entry = lines_[places_[i]];
       if (entry.revision == 0 || (entry.borrows_model && entry.revision != revision)) {
-        entry.revision = revision;
-        entry.terms = assessor_->assess(*record.line);
-        if (entry.terms.admitted) entry.route = find_route(record.line, entry.terms);
+        const Terms terms = assessor_->assess(*record.line);
+        entry = {revision, borrows_model(*record.line->card), terms.standing, {}};
+        if (terms.standing.admitted) entry.route = find_route(record.line, terms);
       }
-      assessor_->caveats().count(*record.line, entry.terms, time);
-      if (entry.terms.admitted) add(record, entry.route);
+      assessor_->caveats().count(*record.line, entry.standing, time);
+      if (entry.standing.admitted) add(record, entry.route);
     }
     return {};
   }
 
  private:
-  // Long enough for every cluster to have sent a period, so that no live line is forgotten.
-  static constexpr Duration kSweepEvery = 3 * kHour;
+  static constexpr std::size_t kLookAhead = 8;
 
   struct Entry {
-    bool seen = false;
-    bool borrows_model = false;
     std::uint32_t revision = 0;  // The fleet's when the line was assessed; 0 before that.
-    Terms terms;
+    bool borrows_model = false;
+    Standing standing;
     Route route{};
   };
+  using Cache = ObjectCache<records::Line, Entry>;
 
+  // Periods come in order, so within an hour every cluster has sent all its live lines.
   void forget_old_lines(Instant now) {
     if (epoch_ != assessor_->epoch()) {
       epoch_ = assessor_->epoch();
       lines_.clear();
     }
-    if (now - swept_ < kSweepEvery) return;
+    if (now - swept_ < kHour) return;
     swept_ = now;
     lines_.sweep();
-    assessor_->sweep();
   }
 
-  // The fleet sees every card of a period before any is priced, so their order does not matter.
+  // Every card of a period is seen before any is priced, so their order does not matter.
   void look_up(const records::Period& period) {
-    entries_.clear();
+    const std::size_t known = lines_.size();
+    places_.clear();
     for (const records::Record& record : period.records) {
-      Entry& entry = lines_[record.line];
-      entries_.push_back(&entry);
-      if (entry.seen) continue;
-      entry.seen = true;
-      entry.borrows_model = borrows_model(*record.line->card);
-      assessor_->fleet().see(*record.line);
+      places_.push_back(lines_.find(record.line));
+    }
+    for (std::size_t i = 0; i < places_.size(); ++i) {
+      if (places_[i] >= known) assessor_->see(*period.records[i].line);
     }
   }
 
+  // Lines lie anywhere on the heap.
+  void prefetch(const records::Period& period, std::size_t i) {
+    if (i >= places_.size()) return;
+    const records::Line& line = *period.records[i].line;
+    __builtin_prefetch(&line.pod);
+    __builtin_prefetch(&line.kind);
+    __builtin_prefetch(&lines_[places_[i]]);
+  }
+
   Assessor* assessor_;
-  ObjectCache<records::Line, Entry> lines_;
-  std::vector<Entry*> entries_;  // For each record of the current period.
+  Cache lines_;
+  std::vector<typename Cache::Place> places_;  // For each record of the current period.
   Assessor::Epoch epoch_;
   Instant swept_ = kDistantPast;
 };

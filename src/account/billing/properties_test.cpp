@@ -35,7 +35,9 @@ teams:
 }
 
 std::vector<Use> random_uses(Random& random) {
-  const auto number = [&](std::int64_t below) { return static_cast<std::int64_t>(random() % below); };
+  const auto number = [&](std::int64_t below) {
+    return static_cast<std::int64_t>(random() % below);
+  };
   std::vector<Use> uses = {{.name_space = "n0"}};
   for (int i = 0; i < 30; ++i) {
     Use use{.name_space = number(4) == 0 ? "" : fmt::format("n{}", number(4)),

@@ -126,6 +126,7 @@ records::TotalGpuTime Tally::time() const {
 Result<Settlement> settle(const std::vector<const Tally*>& parts, const Tally& total,
                           const Tariff& tariff) {
   Settlement settlement{.total = uncosted_figures(total)};
+  settlement.parts.reserve(parts.size());
   std::vector<std::size_t> priced;
   std::vector<Fine> costs;
   Fine priced_sum = 0;

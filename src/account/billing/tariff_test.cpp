@@ -39,7 +39,10 @@ TEST(Prices, TheNarrowestWins) {
        "{per_gpu_hour: 4, from: 2026-11-01}]",
        {},
        "3.00"},
-      {"an end beats none", "[{per_gpu_hour: 1}, {per_gpu_hour: 2, until: 2027-01-01}]", {}, "2.00"},
+      {"an end beats none",
+       "[{per_gpu_hour: 1}, {per_gpu_hour: 2, until: 2027-01-01}]",
+       {},
+       "2.00"},
       {"until is exclusive", "{per_gpu_hour: 2, until: 2026-10-05}", {}, "null"},
       {"a node's price is divided by its cards", "{per_node_hour: 20}", {}, "2.50"},
       {"a flag beats the file", "{H100: 1}", {"2"}, "2.00"},
@@ -116,9 +119,11 @@ TEST(Prices, APurchaseIsWrittenOffExactly) {
 
 TEST(Prices, ChargeMeasuredEnergyAndWarnOfTheRest) {
   const Tariff owned = tariff(
-      "prices: {purchase_per_gpu: 9000, months: 1, purchased: 2020-01-01, per_kwh: 0.20, pue: 1.5}");
-  const Bill bill = bill_of({{.watts = 500, .when = hours(8)}, {.when = hours(2, "2026-10-05 08:00")}},
-                            {.window = hours(10)}, owned);
+      "prices: {purchase_per_gpu: 9000, months: 1, purchased: 2020-01-01, per_kwh: 0.20, pue: "
+      "1.5}");
+  const Bill bill =
+      bill_of({{.watts = 500, .when = hours(8)}, {.when = hours(2, "2026-10-05 08:00")}},
+              {.window = hours(10)}, owned);
   EXPECT_EQ(cost(bill.total), "1.20");
   EXPECT_EQ(bill.total.kilowatt_hours, 4);
   EXPECT_THAT(bill.scope.warnings, ElementsAre(HasSubstr("not known for 2.00 GPU-hours, 20%")));
@@ -181,18 +186,21 @@ teams: [{name: a, from: 2026-10-20}])";
   EXPECT_EQ(asked.detail, records::Detail::busy);
 
   const Tariff overridden = tariff("prices: {per_gpu_month: 1, per_kwh: 1}", {"4"}, india);
-  const auto trend = must(BillBuilder::create({.window = request.window, .trend = true}, overridden));
+  const auto trend =
+      must(BillBuilder::create({.window = request.window, .trend = true}, overridden));
   EXPECT_THAT(trend.usage_request().boundaries, IsEmpty());
   EXPECT_EQ(trend.usage_request().detail, records::Detail::signals);
 }
 
 TEST(Snapshot, IsPricedAtItsStartInOneDay) {
   const Tariff prices = tariff("prices: [{per_gpu_hour: 1}, {per_gpu_hour: 9, from: 2026-10-06}]");
-  const BillRequest request{.window = hours(1, "2026-10-05 23:30"), .snapshot = true, .by = {"day"}};
+  const BillRequest request{
+      .window = hours(1, "2026-10-05 23:30"), .snapshot = true, .by = {"day"}};
   BillBuilder builder = must(BillBuilder::create(request, prices));
   EXPECT_THAT(builder.usage_request().boundaries, IsEmpty());
   const Use use;
-  must(builder.add({"c", request.window, {request.window}, {use.record(use.line(), request.window)}}));
+  must(builder.add(
+      {"c", request.window, {request.window}, {use.record(use.line(), request.window)}}));
   EXPECT_THAT(rows(must(builder.finish())), Contains("free 2026-10-05 1h 1.00"));
 }
 

@@ -117,7 +117,8 @@ auto run(Builder builder, const std::vector<Use>& uses) {
   return builder.finish();
 }
 
-inline Bill bill_of(const std::vector<Use>& uses, const BillRequest& request, const Tariff& tariff) {
+inline Bill bill_of(const std::vector<Use>& uses, const BillRequest& request,
+                    const Tariff& tariff) {
   return must(run(must(BillBuilder::create(request, tariff)), uses));
 }
 

@@ -105,6 +105,7 @@ TEST(Config, NamesThePlaceAndTheCause) {
       {"prices:\n  H100: 1,000", "f:2: \"1,000\" could be 1.000 or 1000"},
       {"prices: {per_gpu_hour: 4,50}", "a comma ends a value"},
       {"prices: {per_node_month: 12.000}", "could be 12.00 USD or 12000.00 USD"},
+      {"prices:\n  per_gpu_hr: 4", "Did you mean \"per_gpu_hour\"?"},
       {"prices: -4", "is negative"},
       {"prices: .nan", "is not an amount"},
       {"prices: $4\ncurrency: EUR", "f:1: \"$4\" is not an amount in EUR"},
@@ -137,7 +138,8 @@ TEST(Config, RefusesWhatIsPastItsLimits) {
   EXPECT_THAT(refusal(parse(std::string(50'000, '['), "f")), HasSubstr("nested more than 16"));
   std::string multiplying = "a0: &a0 [x, x, x, x, x, x, x, x]\n";
   for (int level = 1; level < 12; ++level) {
-    multiplying += fmt::format("a{0}: &a{0} [*a{1}, *a{1}, *a{1}, *a{1}, *a{1}]\n", level, level - 1);
+    multiplying +=
+        fmt::format("a{0}: &a{0} [*a{1}, *a{1}, *a{1}, *a{1}, *a{1}]\n", level, level - 1);
   }
   EXPECT_THAT(refusal(parse(multiplying, "f")), HasSubstr("each use of an alias"));
 }

@@ -17,6 +17,16 @@ namespace {
 
 using Shape = Value::Shape;
 
+constexpr std::string_view kSyntaxHint =
+    "Check the indentation and brackets, and put quotes around text that starts with * or holds a "
+    "colon.";
+
+struct Refusal : YAML::ParserException {
+  Refusal(const YAML::Mark& at, const std::string& cause, std::string next_step)
+      : ParserException(at, cause), hint(std::move(next_step)) {}
+  std::string hint;
+};
+
 // Builds Values from the parser's events. Throwing is the only way to stop the parser.
 class TreeBuilder : public YAML::EventHandler {
  public:
@@ -70,15 +80,18 @@ class TreeBuilder : public YAML::EventHandler {
     bool has_key = false;  // The last item is a key that awaits its value.
   };
 
-  [[noreturn]] static void stop(const YAML::Mark& mark, const std::string& cause) {
-    throw YAML::ParserException(mark, cause);
+  [[noreturn]] static void stop(const YAML::Mark& mark, const std::string& cause,
+                                const std::string& hint = std::string(kSyntaxHint)) {
+    throw Refusal(mark, cause, hint);
   }
 
   void count(const YAML::Mark& mark, std::size_t bytes, std::size_t depth) {
     bytes_ += bytes;
     if (++values_ > kMostValues || bytes_ > kMostBytes) {
-      stop(mark, fmt::format("more than {} values or 1 MiB of text, counting each use of an alias",
-                             kMostValues));
+      stop(mark,
+           fmt::format("more than {} values or 1 MiB of text, counting each use of an alias",
+                       kMostValues),
+           "Shorten the file: a glob or a label can stand for many rules.");
     }
     if (depth > kMostDepth) stop(mark, fmt::format("nested more than {} deep", kMostDepth));
   }
@@ -108,7 +121,8 @@ class TreeBuilder : public YAML::EventHandler {
     mark.line = value.line - 1;
     if (open_.empty()) {
       if (value.shape == Shape::nothing) return;
-      if (root_.shape != Shape::nothing) stop(mark, "a second document starts here");
+      if (root_.shape != Shape::nothing)
+        stop(mark, "a second document starts here", "Remove the --- above it.");
       root_ = std::move(value);
       return;
     }
@@ -175,9 +189,9 @@ Result<Value> read_document(std::string_view text, std::string_view file) {
     }
   } catch (const YAML::Exception& error) {
     const Value place{.file = file, .line = std::max(error.mark.line, 0) + 1};
+    const auto* ours = dynamic_cast<const Refusal*>(&error);
     return place.refuse(fmt::format("cannot be read as YAML: {}", printable(error.msg)),
-                        "Check the indentation and brackets, and put quotes around text that "
-                        "starts with * or holds a colon.");
+                        ours != nullptr ? ours->hint : std::string(kSyntaxHint));
   }
   return builder.take_root();
 }

@@ -177,9 +177,11 @@ Result<Price> read_hourly(const Value& value, std::string model, const Currency&
   return price;
 }
 
+// Tells one price from a map of models. A misspelt amount must not pass for a model.
 bool has_price_key(const Value& map) {
   const std::vector<std::string> keys = price_keys();
   return std::ranges::any_of(map.items, [&](const Value& value) {
+    if (value.key.starts_with("per_") || value.key.starts_with("purchase")) return true;
     return std::ranges::any_of(keys, [&](const auto& key) { return same_key(key, value.key); });
   });
 }
