@@ -35,14 +35,14 @@ def free_port() -> int:
         return int(probe.getsockname()[1])
 
 
-def _call(url: str, data: bytes | None = None) -> str:
+def call(url: str, data: bytes | None = None) -> str:
     with _OPENER.open(url, data, timeout=START_SECONDS) as reply:
         return str(reply.read().decode())
 
 
 def _answers(url: str) -> bool:
     try:
-        _call(url)
+        call(url)
     except OSError:
         return False
     return True
@@ -122,7 +122,7 @@ def victoria_metrics(files: Iterable[Path], *, flags: Sequence[str] = ()) -> Ite
             for file in files:
                 text = Path(file).read_bytes()
                 samples += sum(not line.startswith(b"#") for line in text.splitlines() if line)
-                _call(f"{url}/api/v1/import/prometheus", text)
+                call(f"{url}/api/v1/import/prometheus", text)
             _wait_for_rows(url, samples)
             yield url
 
@@ -131,11 +131,11 @@ def _wait_for_rows(url: str, samples: int) -> None:
     """An import is answered before its rows are stored, and a flush makes stored rows visible."""
     deadline = time.monotonic() + START_SECONDS
     while True:
-        lines = _call(f"{url}/metrics").splitlines()
+        lines = call(f"{url}/metrics").splitlines()
         counter = next(line for line in lines if line.startswith("vm_rows_added_to_storage_total"))
         if int(counter.split()[-1]) >= samples:
             break
         if time.monotonic() > deadline:
             raise RuntimeError(f"VictoriaMetrics was sent {samples} samples, but has {counter}")
         time.sleep(0.1)
-    _call(f"{url}/internal/force_flush")
+    call(f"{url}/internal/force_flush")

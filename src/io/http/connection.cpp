@@ -135,7 +135,7 @@ Attempt failed_attempt(CURLcode code, const std::string& words, const ClientOpti
       }
       return {failure("the connection was dropped: " + words,
                       "Check that the server has not run out of memory, and that any port-forward "
-                      "is still up. --retries allows more attempts."),
+                      "is still up. A server that wants --cert-file may also just hang up."),
               Fault::dropped};
     default:
       return {failure(words,
