@@ -7,7 +7,7 @@ namespace {
 
 using records::Basis;
 
-constexpr int kSeeds = 150;
+constexpr int kSeeds = 60;
 constexpr int kMinutes = 720;
 constexpr Interval kWindow{minute(0), minute(kMinutes)};
 

@@ -21,7 +21,7 @@ namespace {
 constexpr std::string_view kDatePatterns[] = {"%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%d.%m.%Y",
                                               "%d %b %Y", "%d-%b-%Y", "%b %d %Y", "%b %d, %Y"};
 constexpr std::string_view kClockPatterns[] = {
-    "",           "T%H:%M:%E*S%Ez", "%ET%H:%M%Ez", "%ET%H:%M:%E*S", "%ET%H:%M", " %H:%M:%E*S %Ez",
+    "",           "T%H:%M:%E*S%Ez", "T%H:%M%Ez", "T%H:%M:%E*S", "T%H:%M", " %H:%M:%E*S %Ez",
     " %H:%M %Ez", " %H:%M:%E*S",    " %H:%M"};
 constexpr Interval kPlausibleTimes{from_unix_ms(0), from_unix_ms(7'258'118'400'000)};  // To 2200.
 
