@@ -9,7 +9,6 @@ import urllib.parse
 from dataclasses import replace
 
 import pytest
-
 from support import peers
 from support.fake_server import Reply, fake_server, json_reply
 
@@ -155,12 +154,14 @@ def test_every_query_carries_the_selector_headers_and_token(bill, expected, prom
     selector = r'cluster="east",note!="\"} or {"'
     with fake_server(lambda request: request.forward(prometheus)) as fake:
         flags = ("--bearer-token-file", token, "--header", "X-Scope-OrgID: a,b")
+        flags += ("--header", "Accept-Encoding: identity")
         source = ("--prometheus", fake.url, "--protocol", "json", "--selector", selector)
         assert bill(*source, *flags) == expected[:1]
     assert len(fake.sent_to(QUERY)) > 1
     for request in fake.requests:
         assert request.headers["Authorization"] == "Bearer secret-token"
         assert request.headers["X-Scope-OrgID"] == "a,b"
+        assert request.headers.get_all("Accept-Encoding") == ["identity"]
         assert f",{selector}}}[" in request.form["query"]
         assert request.form["partial_response"] == "false"
         assert request.form["deny_partial_response"] == "1"
