@@ -16,20 +16,8 @@ using billing::Trend;
 using records::Kind;
 using records::Signal;
 
-bool has_trend(const billing::Bill& bill) {
-  return bill.trend && !bill.trend->steps.empty();
-}
-
 bool runs_over_time(const billing::Bill& bill) {
   return has_trend(bill) && !bill.scope.snapshot && bill.trend->steps.size() > 1;
-}
-
-render::Timeline timeline_of(const billing::Bill& bill) {
-  render::Timeline timeline{.calendar = bill.scope.calendar, .gaps = bill.scope.uncovered};
-  for (const Trend::Step& step : bill.trend->steps) {
-    timeline.steps.push_back(step.interval);
-  }
-  return timeline;
 }
 
 // A team or a platform line, with its cost or GPU-hours in each step.
@@ -54,7 +42,8 @@ std::string colour_of(Kind platform_line) {
 // Gives the largest teams a colour each and makes one layer of the others.
 void fold_small_teams(std::vector<Layer>& teams) {
   constexpr std::size_t kColours = std::size(render::kPalette);
-  std::ranges::stable_sort(teams, std::greater{}, &Layer::total);
+  std::ranges::sort(teams, {},
+                    [](const Layer& team) { return std::pair(-team.total(), team.name); });
   if (teams.size() > kColours + 1) {
     Layer others{.name = fmt::format("{} other teams", teams.size() - kColours)};
     for (; teams.size() > kColours; teams.pop_back()) {
@@ -126,27 +115,19 @@ render::Markup team_areas(const billing::Bill& bill, const std::vector<Layer>& l
   return render::to_html(chart, timeline_of(bill));
 }
 
-// In the order of card_states().
-enum CardState : std::uint8_t { heavy, moderate, light, idle, unmeasured, unheld, unobserved };
-
-const std::vector<render::HeatMap::State>& card_states() {
-  static const std::vector<render::HeatMap::State> kStates = {
-      {"Over 70% busy", "high"},      {"30–70% busy", "medium"},      {"5–30% busy", "low"},
-      {"Held but idle", "attention"}, {"Held, not measured", "grey"}, {"Free", "faint"},
-      {"Not observed", "hatched"}};
-  return kStates;
-}
-
-CardState state_of(const Trend::Cell& cell) {
-  if (cell.observed < 0.5) return unobserved;
-  if (cell.busy > 0.7) return heavy;
-  if (cell.busy >= 0.3) return moderate;
-  if (cell.busy >= 0.05) return light;
-  if (cell.held <= 0) return unheld;
-  return cell.busy ? idle : unmeasured;
-}
-
 }  // namespace
+
+bool has_trend(const billing::Bill& bill) {
+  return bill.trend && !bill.trend->steps.empty();
+}
+
+render::Timeline timeline_of(const billing::Bill& bill) {
+  render::Timeline timeline{.calendar = bill.scope.calendar, .gaps = bill.scope.uncovered};
+  for (const Trend::Step& step : bill.trend->steps) {
+    timeline.steps.push_back(step.interval);
+  }
+  return timeline;
+}
 
 TeamChart team_chart(const billing::Bill& bill) {
   if (!has_trend(bill)) return {};
@@ -184,27 +165,9 @@ render::Markup held_and_busy_chart(const billing::Bill& bill) {
   render::AreaChart chart{
       .description = "GPUs paid for, held and busy over time", .series = {all, held}, .digits = 1};
   if (bill.total.busy_gpu_hours) chart.series.push_back(busy);
+  // A filter leaves only held time, which would hide the first series.
+  if (!bill.scope.filter_note.empty()) chart.series.erase(chart.series.begin());
   return render::to_html(chart, timeline_of(bill));
-}
-
-render::Markup card_map(const billing::Bill& bill) {
-  if (!has_trend(bill)) return {};
-  const std::vector<Trend::CardStrip>& cards = bill.trend->cards;
-  const bool several_clusters = !cards.empty() && cards.front().cluster != cards.back().cluster;
-  render::HeatMap map{.states = card_states()};
-  for (const Trend::CardStrip& card : cards) {
-    std::string node = card.node.empty() ? "unnamed node" : card.node;
-    if (several_clusters) node.insert(0, card.cluster + "/");
-    if (map.groups.empty() || map.groups.back().name != node) {
-      map.groups.push_back({.name = node, .note = card.model});
-    }
-    render::HeatMap::Group& group = map.groups.back();
-    if (group.note != card.model) group.note = "several models";
-    render::HeatMap::Strip strip{.name = fmt::format("{}, card {}", node, card.card)};
-    std::ranges::transform(card.cells, std::back_inserter(strip.states), state_of);
-    group.strips.push_back(std::move(strip));
-  }
-  return render::to_html(map, timeline_of(bill));
 }
 
 render::Markup signal_chart(const billing::Bill& bill, Signal signal, const std::string& name) {

@@ -1,3 +1,5 @@
+#include <ranges>
+
 #include "app/queries/bill_charts.h"
 #include "app/queries/bill_views.h"
 #include "app/queries/figures_words.h"
@@ -84,7 +86,13 @@ Fields::List kind_fields(const billing::Bill& bill) {
 Fields::List warning_fields(const billing::Scope& scope) {
   Fields::List list;
   for (const std::string& warning : scope.warnings) {
-    list.push_back({{"text", warning}});
+    // Commands stand between backticks.
+    Fields::List parts;
+    for (const auto part : std::views::split(warning, '`')) {
+      parts.push_back(
+          {{"text", std::string(part.begin(), part.end())}, {"code", parts.size() % 2 == 1}});
+    }
+    list.push_back({{"parts", std::move(parts)}});
   }
   return list;
 }
@@ -95,7 +103,7 @@ void add_tables(Fields& fields, const billing::Bill& bill) {
   const std::size_t rows_without_total = abridged.rows.size() - 1;
   if (rows_without_total < bill.rows.size()) {
     fields.set("whole_table", render::to_html(bill_table(bill)));
-    fields.set("line_count", render::counted(static_cast<std::int64_t>(bill.rows.size()), "line"));
+    fields.set("line_count", render::counted(std::ssize(bill.rows), "line"));
   }
   if (bill.total.estimated_gpu_hours > 0) {
     fields.set("estimated",
@@ -117,12 +125,14 @@ std::string bill_page(const billing::Bill& bill, const ViewOptions& options) {
                 {"held_and_busy", held_and_busy_chart(bill)},
                 {"cards", card_map(bill)},
                 {"signals", signal_fields(bill)},
-                {"has_warnings", !scope.warnings.empty()},
                 {"warnings", warning_fields(scope)},
                 {"kinds", kind_fields(bill)},
                 {"basis", kBasisWords[scope.basis]},
                 {"source", options.source}};
   add_tables(fields, bill);
+  if (!scope.warnings.empty()) {
+    fields.set("warning_count", render::counted(std::ssize(scope.warnings), "warning"));
+  }
   if (const auto energy = bill.total.kilowatt_hours) {
     fields.set("energy", render::number(energy, *energy < 100 ? 2 : 0));
   }

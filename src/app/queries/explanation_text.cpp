@@ -139,8 +139,9 @@ std::string explanation_text(const billing::Explanation& explanation, const View
     return Note{shown_price(stretch, scope.currency), stretch.price_reason};
   };
   out += "\n" + stretches_text(explanation) + "\n";
-  out += "GPU-hours are share times time, and cost is GPU-hours times price.";
-  out += explanation.total.estimated_gpu_hours > 0 ? " ≈ marks an estimate.\n" : "\n";
+  out +=
+      "GPU-hours are share times time. Cost is GPU-hours times price, plus energy where priced.\n";
+  if (explanation.total.estimated_gpu_hours > 0) out += "≈ marks an estimate.\n";
   out += reasons_text("Evidence", stretches, evidence_note);
   out += reasons_text("Rules", stretches, rule_note);
   out += reasons_text("Teams", stretches, team_note);

@@ -85,6 +85,7 @@ Layout layout_of(const Table& table, std::size_t width) {
     narrow(line, width);
     layout.width = std::max(layout.width, length_of(line, &Slot::width));
   }
+  if (layout.lines.size() > 1) layout.width = width;
   return layout;
 }
 
