@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cctype>
+#include <tuple>
 
 #include "account/billing/list_prices.h"
 
@@ -23,7 +24,7 @@ std::vector<Boundary> boundaries_in(Interval window, const Tariff& tariff, bool 
   std::erase_if(boundaries, [&](const Boundary& boundary) {
     return boundary.time <= window.start || boundary.time >= window.end;
   });
-  std::ranges::stable_sort(boundaries, {}, &Boundary::time);
+  std::ranges::sort(boundaries, {}, [](const Boundary& b) { return std::tie(b.time, b.reason); });
   const auto repeats = std::ranges::unique(boundaries, {}, &Boundary::time);
   boundaries.erase(repeats.begin(), repeats.end());
   return boundaries;

@@ -47,8 +47,8 @@ std::optional<Money> held_cost(const Bill& bill) {
 
 // Within a kind: by falling cost, then rows without a cost by falling hours.
 bool comes_before(const Row& a, const Row& b) {
-  return std::tie(a.kind, b.figures.cost, b.figures.gpu_hours) <
-         std::tie(b.kind, a.figures.cost, a.figures.gpu_hours);
+  return std::tie(a.kind, b.figures.cost, b.figures.gpu_hours, a.key) <
+         std::tie(b.kind, a.figures.cost, a.figures.gpu_hours, b.key);
 }
 
 }  // namespace
@@ -88,11 +88,10 @@ struct BillBuilder::State {
   std::optional<TrendBuilder> trend;
 };
 
-Result<BillBuilder> BillBuilder::create(BillRequest request, Tariff tariff) {
+Result<BillBuilder> BillBuilder::create(const BillRequest& request, Tariff tariff) {
   TRY(check_window(request.window));
   Grouping grouping = TRY(Grouping::parse(request.by));
-  return BillBuilder(
-      std::make_unique<State>(std::move(request), std::move(grouping), std::move(tariff)));
+  return BillBuilder(std::make_unique<State>(request, std::move(grouping), std::move(tariff)));
 }
 
 BillBuilder::BillBuilder(std::unique_ptr<State> state) : state_(std::move(state)) {}
@@ -143,7 +142,7 @@ Result<Bill> BillBuilder::finish() {
   for (const auto& [key, tally] : state.rows) {
     bill.rows.push_back({key.kind, key.values, settlement.parts[bill.rows.size()]});
   }
-  std::ranges::stable_sort(bill.rows, comes_before);
+  std::ranges::sort(bill.rows, comes_before);
   bill.held_cost = held_cost(bill);
   if (state.trend) bill.trend = state.trend->finish(bill.scope);
   return bill;

@@ -27,7 +27,7 @@ struct BillRequest {
 // cards, not with the length of the window.
 class BillBuilder {
  public:
-  static Result<BillBuilder> create(BillRequest request, Tariff tariff);
+  static Result<BillBuilder> create(const BillRequest& request, Tariff tariff);
 
   BillBuilder(BillBuilder&& other) noexcept;
   BillBuilder& operator=(BillBuilder&& other) noexcept;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cassert>
 #include <numeric>
+#include <utility>
 
 namespace gputally::billing {
 namespace {
@@ -74,7 +75,7 @@ std::vector<Money> apportion(Money total, const std::vector<Fine>& parts,
   }
   std::vector<std::size_t> order(parts.size());
   std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order, std::greater(), [&](std::size_t i) { return remainders[i]; });
+  std::ranges::sort(order, {}, [&](std::size_t i) { return std::pair(-remainders[i], i); });
   for (const std::size_t i : order) {
     if (left <= 0) break;
     shares[i].nanos += step;

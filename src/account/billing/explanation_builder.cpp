@@ -65,7 +65,9 @@ Result<Stretch> stretch_of(const Key& key, Interval interval, const Figures& fig
 
 bool comes_before(const Stretch& a, const Stretch& b) {
   const auto place = [](const Stretch& stretch) {
-    return std::tie(stretch.line->pod->name_space, stretch.line->pod->name, stretch.interval.start);
+    const records::Line& line = *stretch.line;
+    return std::tie(line.pod->name_space, line.pod->name, stretch.interval.start, *line.node,
+                    *line.card, line.mig_profile);
   };
   return place(a) < place(b);
 }
@@ -162,7 +164,7 @@ Result<Explanation> ExplanationBuilder::finish() {
       stretches.push_back(TRY(stretch_of(key, piece.interval, figures, tariff)));
     }
   }
-  std::ranges::stable_sort(stretches, comes_before);
+  std::ranges::sort(stretches, comes_before);
   return explanation;
 }
 

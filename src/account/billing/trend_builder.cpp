@@ -135,8 +135,8 @@ std::vector<Trend::Band> TrendBuilder::bands() const {
     }
     bands.push_back(std::move(band));
   }
-  std::ranges::stable_sort(bands, {}, [](const Trend::Band& band) {
-    return std::tuple(band.kind, -sum(band.cost), -sum(band.gpu_hours));
+  std::ranges::sort(bands, {}, [](const Trend::Band& band) {
+    return std::tuple(band.kind, -sum(band.cost), -sum(band.gpu_hours), band.team);
   });
   return bands;
 }
