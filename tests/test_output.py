@@ -30,7 +30,9 @@ MARKUP = ["element", "attribute", "template", "entity"]
 def metrics(name: str, minutes: int = 120) -> str:
     """One card whose node, model, namespace and pod are all called `name`."""
     quoted = name.replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n")
-    named = ",".join(f'{label}="{quoted}"' for label in ("Hostname", "modelName", "namespace", "pod"))
+    named = ",".join(
+        f'{label}="{quoted}"' for label in ("Hostname", "modelName", "namespace", "pod")
+    )
     series = f'DCGM_FI_DEV_GPU_UTIL{{gpu="0",UUID="GPU-1",{named}}}'
     samples = [f"{series} 40 {START + 60 * minute}" for minute in range(minutes + 1)]
     return "\n".join(["# TYPE DCGM_FI_DEV_GPU_UTIL gauge", *samples, "# EOF", ""])
@@ -148,9 +150,11 @@ def test_page_refers_to_nothing_outside_itself(gputally):
 
 def test_page_tells_an_outage_from_a_card_that_has_left(gputally):
     texts = Page(gputally.ok("demo", "--format", "html").stdout).texts
-    assert {"Not observed", "Not in the fleet", "Free", "Held but idle"} <= set(texts)
+    assert {"Not observed", "Not in the fleet", "Idle, no known holder", "Held but idle"} <= set(
+        texts
+    )
     one_team = Page(gputally.ok("demo", "--team", "search", "--format", "html").stdout).texts
-    assert "Free" not in one_team
+    assert "Not held by these pods" in one_team
 
 
 def test_long_table_is_summed_and_folded_away_but_not_lost(gputally):

@@ -12,11 +12,18 @@ using billing::Trend;
 // In the order of states_of().
 enum State : std::uint8_t { heavy, moderate, light, idle, unmeasured, unheld, unobserved, absent };
 
-std::vector<render::HeatMap::State> states_of(const billing::Scope& scope) {
-  // Under a filter, the rest of a card may be another team's.
-  const char* unheld_name = scope.filter_note.empty() ? "Free" : "Not held by these pods";
-  return {{"Over 70% busy", "high"},      {"30–70% busy", "medium"},      {"5–30% busy", "low"},
-          {"Held but idle", "attention"}, {"Held, not measured", "grey"}, {unheld_name, "faint"},
+// A cell says only that no pod of the bill held the card, which is not always to be free.
+const char* unheld_name(const billing::Bill& bill) {
+  if (!bill.scope.filter_note.empty()) return "Not held by these pods";
+  const bool ownerless =
+      std::ranges::count(bill.rows, records::Kind::unattributed, &billing::Row::kind) > 0;
+  return ownerless ? "Idle, no known holder" : "Free";
+}
+
+std::vector<render::HeatMap::State> states_of(const billing::Bill& bill) {
+  return {{"Over 70% busy", "high"},      {"30–70% busy", "medium"},
+          {"5–30% busy", "low"},          {"Held but idle", "attention"},
+          {"Held, not measured", "grey"}, {unheld_name(bill), "faint"},
           {"Not observed", "hatched"},    {"Not in the fleet", "empty"}};
 }
 
@@ -63,13 +70,13 @@ render::Markup card_map(const billing::Bill& bill) {
   const std::vector<Trend::CardStrip>& cards = bill.trend->cards;
   const bool several_clusters = !cards.empty() && cards.front().cluster != cards.back().cluster;
   const std::vector<State> silences = silences_of(bill);
-  render::HeatMap map{.states = states_of(bill.scope)};
+  render::HeatMap map{.states = states_of(bill)};
   for (const Trend::CardStrip& card : cards) {
     // Cards inferred for a few minutes of an outage would each add an empty strip.
     if (std::ranges::none_of(card.cells, is_observed)) continue;
-    std::vector<std::uint8_t> states;
+    std::vector<std::uint8_t> states(card.cells.size());
     for (std::size_t step = 0; step < card.cells.size(); ++step) {
-      states.push_back(is_observed(card.cells[step]) ? state_of(card.cells[step]) : silences[step]);
+      states[step] = is_observed(card.cells[step]) ? state_of(card.cells[step]) : silences[step];
     }
     const std::string node = card.node.empty() ? "unnamed node" : card.node;
     add_card(map, several_clusters ? card.cluster + "/" + node : node, card, std::move(states));
