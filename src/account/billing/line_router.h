@@ -25,7 +25,8 @@ class LineRouter {
     const records::Basis basis = assessor_->measure().basis;
     const std::uint32_t revision = assessor_->fleet().revision();
     for (std::size_t i = 0; i < period.records.size(); ++i) {
-      prefetch(period, i + kLookAhead);
+      prefetch_line(period, i + (2 * kLookAhead));
+      prefetch_if_new(period, i + kLookAhead);
       const records::Record& record = period.records[i];
       const records::GpuTime time = record.amounts[basis].time;
       if (time == 0) continue;
@@ -75,13 +76,24 @@ class LineRouter {
     }
   }
 
-  // Lines lie anywhere on the heap.
-  void prefetch(const records::Period& period, std::size_t i) {
+  // Lines lie anywhere on the heap. Unless these are inlined, g++ drops them as doing nothing.
+  [[gnu::always_inline]] void prefetch_line(const records::Period& period, std::size_t i) {
     if (i >= places_.size()) return;
     const records::Line& line = *period.records[i].line;
     __builtin_prefetch(&line.pod);
     __builtin_prefetch(&line.kind);
     __builtin_prefetch(&lines_[places_[i]]);
+  }
+
+  [[gnu::always_inline]] void prefetch_if_new(const records::Period& period, std::size_t i) {
+    if (i >= places_.size() || lines_[places_[i]].revision != 0) return;
+    const records::Line& line = *period.records[i].line;
+    __builtin_prefetch(&line.card->uuid);
+    __builtin_prefetch(&line.card->model);
+    if (!line.pod) return;
+    __builtin_prefetch(&line.pod->name_space);
+    __builtin_prefetch(&line.pod->labels);
+    __builtin_prefetch(&line.pod->namespace_labels);
   }
 
   Assessor* assessor_;
