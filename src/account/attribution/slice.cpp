@@ -4,6 +4,7 @@
 
 #include "account/attribution/meter.h"
 #include "account/attribution/node_sweep.h"
+#include "account/attribution/sample_count.h"
 #include "base/core/parallel.h"
 
 namespace gputally::attribution {
@@ -128,6 +129,7 @@ Result<std::vector<Period>> attribute_slice(const telemetry::Cluster& cluster,
     usage[i].interval = periods[i];
     usage[i].covered = clipped(covered, periods[i]);
   }
+  if (detail == records::Detail::minutes) TRY(count_samples(cluster, usage));
   return usage;
 }
 

@@ -31,6 +31,10 @@ enum class Rule : std::uint8_t {
   gap,               // Not observed.
 };
 
+inline constexpr Kind kLastKind = Kind::unknown;
+inline constexpr Evidence kLastEvidence = Evidence::requests;
+inline constexpr Rule kLastRule = Rule::gap;
+
 std::string_view name_of(Kind kind);
 std::string_view name_of(Evidence evidence);
 std::string_view name_of(Rule rule);

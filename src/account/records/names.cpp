@@ -33,7 +33,7 @@ constexpr RuleText kRules[] = {
     {"unpartitioned", "This part of the card is in no MIG instance."},
     {"gap", "Neither the exporter nor kube-state-metrics reported."},
 };
-static_assert(std::size(kRules) == static_cast<std::size_t>(Rule::gap) + 1);
+static_assert(std::size(kRules) == static_cast<std::size_t>(kLastRule) + 1);
 
 }  // namespace
 

@@ -104,6 +104,10 @@ struct Period {
   Intervals covered;  // When the source had any sample standing.
   std::vector<Record> records;
   std::vector<Waiting> waiting;
+  // With Detail::minutes: the samples in the period, and in it and its margins. They tell which of
+  // two readings of the same hour had more to go on.
+  std::int64_t samples = 0;
+  std::int64_t samples_around = 0;
 };
 
 // How much of the cards' activity a reader needs. Each step costs more samples.

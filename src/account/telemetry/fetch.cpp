@@ -153,6 +153,12 @@ std::vector<Selector> owners_of_owners(const std::vector<SeriesRef>& series) {
 
 }  // namespace
 
+Result<bool> may_have_telemetry(const prometheus::Source& source, Interval range) {
+  std::vector<std::string> names = metric_names(first_fields({.detail = records::Detail::energy}));
+  names.insert(names.end(), {std::string(kube::kNodeInfo), std::string(kube::kNodeCapacity)});
+  return source.may_have(names, range);
+}
+
 Result<std::vector<SeriesRef>> fetch_telemetry(const prometheus::Source& source, Interval range,
                                                const FetchPlan& plan) {
   std::vector<SeriesRef> series;

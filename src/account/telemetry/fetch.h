@@ -20,4 +20,7 @@ struct FetchPlan {
 Result<std::vector<prometheus::SeriesRef>> fetch_telemetry(const prometheus::Source& source,
                                                            Interval range, const FetchPlan& plan);
 
+// False only if the source is sure that it has no card or node in `range`, of up to 30 days.
+Result<bool> may_have_telemetry(const prometheus::Source& source, Interval range);
+
 }  // namespace gputally::telemetry

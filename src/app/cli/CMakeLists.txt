@@ -1,6 +1,6 @@
 find_package(CLI11 REQUIRED)
 
-gputally_library(cli USES core config render prometheus billing demo queries LINKS CLI11::CLI11)
+gputally_library(cli USES core config render prometheus sql ledger billing demo queries LINKS CLI11::CLI11)
 set_source_files_properties(flags.cpp PROPERTIES
   COMPILE_DEFINITIONS GPUTALLY_VERSION="${PROJECT_VERSION}")
 

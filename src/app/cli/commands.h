@@ -8,5 +8,7 @@ void add_demo(Command program);
 void add_doctor(Command program);
 void add_report(Command program);
 void add_explain(Command program);
+void add_collect(Command program);
+void add_ledger(Command program);
 
 }  // namespace gputally::cli

@@ -70,8 +70,12 @@ Progress::~Progress() {
 
 void Progress::show(Instant done) const {
   if (!on_terminal()) return;
-  const double share = in_hours(done - window_.start) / in_hours(window_.length());
-  to_stderr(fmt::format("\r\033[KReading {:.0f}%, up to {}", 100 * share, rfc3339(done)));
+  std::string line = "Reading";
+  if (!window_.empty()) {
+    line +=
+        fmt::format(" {:.0f}%,", 100 * in_hours(done - window_.start) / in_hours(window_.length()));
+  }
+  to_stderr(fmt::format("\r\033[K{} up to {}", line, rfc3339(done)));
 }
 
 queries::Listeners Progress::listeners() const {

@@ -19,6 +19,7 @@ Result<void> write_result(const std::string& text, const std::string& path);
 // Shows how much of a window has been read, on a terminal only, and wipes the line when it ends.
 class Progress {
  public:
+  // With an empty window it shows only the time reached.
   explicit Progress(Interval window);
   Progress(const Progress&) = delete;
   Progress& operator=(const Progress&) = delete;

@@ -33,6 +33,7 @@ void add_doctor(Command program) {
   flags->source.declare(command);
   flags->pricing.declare(command);
   flags->output.declare(command, {"table", "json"});
+  flags->output.declare_fail_on(command);
   flags->source.declare_connection(command);
   command.footer("Example: gputally doctor --prometheus http://localhost:9090");
   command.run([flags] { return run(*flags); });

@@ -48,6 +48,7 @@ void add_explain(Command program) {
   flags->source.declare(command);
   flags->pricing.declare(command);
   flags->output.declare(command, {"table", "json", "csv"});
+  flags->output.declare_fail_on(command);
   flags->source.declare_connection(command);
   command.footer("Example: gputally explain search/ranker-0 --prometheus http://localhost:9090");
   command.run([flags] { return run(*flags); });

@@ -94,6 +94,7 @@ Result<Exit> Program::run(int argc, const char* const* argv) {
     return bad_input(error.what(), "See `" + command + " --help`.");
   }
   if (chosen_) return chosen_();
+  // CLI11 shows the help of the innermost command named.
   std::cerr << app_->help();
   return Exit::bad_input;
 }

@@ -14,6 +14,8 @@ Result<Exit> run(int argc, const char* const* argv) try {
   add_doctor(root);
   add_report(root);
   add_explain(root);
+  add_collect(root);
+  add_ledger(root);
   root.footer("Start with `gputally demo`. Each command has its own --help.");
   return program.run(argc, argv);
 } catch (const std::bad_alloc&) {

@@ -31,6 +31,7 @@ void ReportFlags::declare(Command& command) {
   command.list("--team", "NAME,...", teams, "Only what these teams held");
   command.flag("--activity", activity, "Show SM, tensor, bandwidth, memory and power beside busy");
   output.declare(command, {"table", "json", "csv", "html"});
+  output.declare_fail_on(command);
 }
 
 Result<Exit> ReportFlags::print_bill(const Usage& usage) const {

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+#include <array>
 #include <cerrno>
 #include <cstdlib>
 #include <cstring>
@@ -10,6 +12,7 @@
 #include <set>
 
 #include "app/cli/console.h"
+#include "app/queries/ledger_usage.h"
 #include "app/queries/sample_usage.h"
 #include "base/core/calendar.h"
 #include "base/core/text.h"
@@ -87,6 +90,12 @@ void warn_once(const std::string& warning) {
 }  // namespace
 
 void SourceFlags::declare(Command& command) {
+  declare_samples(command);
+  command.option("--ledger", "PATH", ledger,
+                 "The history that `collect` keeps; --cluster then picks one cluster of it");
+}
+
+void SourceFlags::declare_samples(Command& command) {
   command.rest("FILE", files,
                "Saved metrics, as text or JSON, gzipped or not; - is standard input");
   command.section("Source");
@@ -112,10 +121,17 @@ void SourceFlags::declare_connection(Command& command) {
 }
 
 Result<std::unique_ptr<queries::UsageSource>> SourceFlags::open(Instant now) const {
-  if (files.empty() == prometheus.empty()) {
-    return bad_input(
-        files.empty() ? "no source of metrics was given" : "both files and --prometheus were given",
-        "Give either FILE... or --prometheus URL. `gputally demo` needs neither.");
+  const auto given =
+      std::ranges::count(std::array{files.empty(), prometheus.empty(), ledger.empty()}, false);
+  if (given != 1) {
+    return bad_input(given == 0 ? "no source was given" : "more than one source was given",
+                     "Give one of FILE..., --prometheus URL and --ledger PATH. `gputally demo` "
+                     "needs none.");
+  }
+  if (!ledger.empty()) {
+    if (selector.empty()) return queries::open_ledger(ledger, cluster, now);
+    return bad_input("--selector picks series, and a ledger has none",
+                     "Use --cluster, --namespace or --team.");
   }
   std::vector<prometheus::Matcher> matchers;
   if (!selector.empty()) matchers = TRY(prometheus::parse_matchers(selector));

@@ -13,6 +13,7 @@ namespace gputally::cli {
 struct SourceFlags {
   std::vector<std::string> files;
   std::string prometheus;
+  std::string ledger;
   std::string cluster;
   std::string selector;
 
@@ -26,7 +27,10 @@ struct SourceFlags {
   std::string timeout;
   std::string retries;
 
+  // Files, a server or a ledger.
   void declare(Command& command);
+  // Files or a server.
+  void declare_samples(Command& command);
   // Declared apart, so that the help shows them after the flags that most people need.
   void declare_connection(Command& command);
 

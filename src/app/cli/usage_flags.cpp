@@ -6,8 +6,8 @@
 
 namespace gputally::cli {
 
-void WindowFlags::declare(Command& command) {
-  command.section("Window (default: all that files hold, otherwise the last 7 days)");
+void WindowFlags::declare(Command& command, std::string_view by_default) {
+  command.section("Window (default: " + std::string(by_default) + ")");
   command.option("--start", "TIME", text.start, "As in 2026-10-05 or 2026-10-05T14:00:00Z");
   command.option("--end", "TIME", text.end, "Exclusive");
   command.option("--last", "DURATION", text.last,
@@ -24,7 +24,7 @@ Result<Calendar> WindowFlags::calendar(const std::optional<std::string>& configu
 }
 
 void PricingFlags::declare(Command& command) {
-  window.declare(command);
+  window.declare(command, "all that files hold, otherwise the last 7 days");
   command.section("Prices and teams");
   command.repeated("--price", "PRICE", prices,
                    "Per GPU-hour: 4.00, H100=4.00, or list for public prices");
@@ -65,6 +65,9 @@ void OutputFlags::declare(Command& command, const std::vector<std::string>& form
   command.section("Output");
   command.choice("--format", formats, format_name, "Default: by the output's name, else table");
   command.option("--output,-o", "FILE", path, "In place of standard output");
+}
+
+void OutputFlags::declare_fail_on(Command& command) {
   command.choice("--fail-on", {"incomplete"}, fail_on,
                  "Exit with 3 if the source covers under 99% of the window");
 }

@@ -18,7 +18,7 @@ struct WindowFlags {
   queries::WindowText text;
   std::string timezone;
 
-  void declare(Command& command);
+  void declare(Command& command, std::string_view by_default);
   // In the zone of the flag, else in `configured`, else in UTC.
   [[nodiscard]] Result<Calendar> calendar(const std::optional<std::string>& configured = {}) const;
 };
@@ -57,6 +57,7 @@ struct OutputFlags {
   std::string fail_on;
 
   void declare(Command& command, const std::vector<std::string>& formats);
+  void declare_fail_on(Command& command);
   // The flag's, else the one that the output's name ends in, else the table.
   [[nodiscard]] queries::Format format() const;
   // Writes the result, then the warnings that it does not show, and applies --fail-on.

@@ -35,6 +35,10 @@ Result<billing::Explanation> explain(const UsageSource& source, billing::Explain
 }
 
 Error nothing_in(const UsageSource& source, Interval window) {
+  if (source.facts().empty) {
+    return {Error::Kind::bad_input, source.facts().description + ": no GPU metrics",
+            source.facts().when_empty};
+  }
   return {Error::Kind::bad_input,
           fmt::format("{}: no GPU metrics from {} to {}, so the window is empty",
                       source.facts().description, rfc3339(window.start), rfc3339(window.end)),

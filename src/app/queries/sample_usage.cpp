@@ -5,10 +5,13 @@
 #include <algorithm>
 
 #include "account/attribution/engine.h"
+#include "account/telemetry/fetch.h"
 #include "account/telemetry/metrics.h"
 #include "app/demo/fleet.h"
 #include "base/core/calendar.h"
+#include "io/http/url.h"
 #include "io/prometheus/files.h"
+#include "io/prometheus/promql.h"
 
 namespace gputally::queries {
 namespace {
@@ -42,6 +45,10 @@ class SampleUsage : public UsageSource {
 
   [[nodiscard]] bool has_series() const override { return true; }
 
+  [[nodiscard]] Result<bool> may_have(Interval range) const override {
+    return telemetry::may_have_telemetry(*source_, range);
+  }
+
   [[nodiscard]] Result<void> read(const records::UsageRequest& request,
                                   const records::PeriodSink& sink,
                                   const Listeners& listeners) const override {
@@ -64,12 +71,11 @@ std::string describe_files(const std::vector<std::string>& paths) {
   return paths.size() == 1 ? first : fmt::format("{} and {} more", first, paths.size() - 1);
 }
 
-std::string without_credentials(std::string url) {
-  const std::size_t scheme = url.find("://");
-  const std::size_t host = scheme == std::string::npos ? 0 : scheme + 3;
-  url = url.substr(0, url.find_first_of("?#", host));
-  const std::size_t at = url.substr(0, url.find('/', host)).rfind('@');
-  return at == std::string::npos ? url : url.erase(host, at + 1 - host);
+// Headers and the query string may hold secrets, so they are left out. Tenants that differ only in
+// those are told apart by their clusters' names.
+std::string identity_of(const prometheus::ServerOptions& server, const std::string& cluster) {
+  return fmt::format("{} {} {}", http::shown_url(server.url),
+                     prometheus::promql_selector(server.matchers), cluster);
 }
 
 bool marks_simulation(const SeriesRef& series) {
@@ -93,6 +99,7 @@ Result<std::unique_ptr<UsageSource>> open_files(const std::vector<std::string>& 
                     .bounded = true,
                     .simulated = std::ranges::any_of(saved.series, marks_simulation)};
   if (saved.series.empty()) {
+    facts.empty = true;
     facts.default_window = {now - kHour, now};
     facts.when_empty = fmt::format(
         "None of its {} samples is a dcgm-exporter or kube-state-metrics series that a bill "
@@ -116,8 +123,9 @@ Result<std::unique_ptr<UsageSource>> open_server(prometheus::ServerOptions optio
                                                  std::string cluster, Instant now) {
   const Instant end = floor_to(now, kSecond);
   SourceFacts facts{
-      .description = without_credentials(options.url),
+      .description = http::shown_url(options.url),
       .default_window = {end - 7 * kDay, end},
+      .identity = identity_of(options, cluster),
       .when_empty =
           "Check the window against the server's retention, any --selector or tenant "
           "header, and that this server scrapes dcgm-exporter or kube-state-metrics."};

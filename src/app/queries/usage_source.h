@@ -19,6 +19,9 @@ struct SourceFacts {
   bool bounded = false;   // The default window is all that the source holds.
   bool snapshot = false;  // The default window is the only one.
   bool simulated = false;
+  bool empty = false;  // It is known to hold nothing at any time.
+  // Of a server: the same for every run that asks the same of it, so that collecting can resume.
+  std::string identity;
   std::string when_empty;  // What to try if it has nothing in a window.
 };
 
@@ -41,6 +44,8 @@ class UsageSource {
   [[nodiscard]] const SourceFacts& facts() const { return facts_; }
   // Whether Listeners::series will be called.
   [[nodiscard]] virtual bool has_series() const = 0;
+  // False only if a read of `range`, of up to 30 days, is sure to give nothing.
+  [[nodiscard]] virtual Result<bool> may_have(Interval /*range*/) const { return true; }
   [[nodiscard]] virtual Result<void> read(const records::UsageRequest& request,
                                           const records::PeriodSink& sink,
                                           const Listeners& listeners) const = 0;

@@ -86,6 +86,20 @@ Result<std::vector<SeriesRef>> QueryApi::fetch(const std::vector<Query>& queries
   return table.take_series();
 }
 
+Result<bool> QueryApi::may_have(const Query& query, Interval range) const {
+  const auto seconds = [](Instant time) {
+    return std::to_string(time.time_since_epoch() / kSecond);
+  };
+  http::Request request{.url = endpoint_.url("/api/v1/label/__name__/values")};
+  request.url += endpoint_.parameters.empty() ? '?' : '&';
+  request.url += http::form_encoded({{"match[]", promql_selector(query)},
+                                     {"start", seconds(range.start)},
+                                     {"end", seconds(ceil_to(range.end, kSecond))}});
+  const http::Response response = TRY(endpoint_.client.send(request));
+  // Any other answer, a refusal or a warning included, leaves it to a real query to find out.
+  return !response.ok() || trimmed(response.body) != R"({"status":"success","data":[]})";
+}
+
 Result<void> QueryApi::fetch_into(SeriesTable& table, const std::string& selector,
                                   Interval range) const {
   {

@@ -22,6 +22,7 @@ class QueryApi {
 
   [[nodiscard]] Result<std::vector<SeriesRef>> fetch(const std::vector<Query>& queries,
                                                      Interval range) const;
+  [[nodiscard]] Result<bool> may_have(const Query& query, Interval range) const;
 
  private:
   struct Reply;

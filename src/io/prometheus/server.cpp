@@ -61,6 +61,11 @@ class ServerSource final : public Source {
     return query_api_.fetch(queries, range);
   }
 
+  [[nodiscard]] Result<bool> may_have(const std::vector<std::string>& metrics,
+                                      Interval range) const override {
+    return query_api_.may_have({one_of(std::string(kMetricLabel), metrics)}, range);
+  }
+
  private:
   [[nodiscard]] Result<RemoteReply> read_remotely(const std::vector<Selector>& selectors,
                                                   Interval range) const {

@@ -41,6 +41,13 @@ class Source {
   // case, and return more. No series comes twice for one selector.
   [[nodiscard]] virtual Result<std::vector<SeriesRef>> fetch(const std::vector<Selector>& selectors,
                                                              Interval range) const = 0;
+
+  // False only if the source is sure, from its index alone, that it has no series of these metrics
+  // in `range`. It is sure of no more than 30 days at a time.
+  [[nodiscard]] virtual Result<bool> may_have(const std::vector<std::string>& /*metrics*/,
+                                              Interval /*range*/) const {
+    return true;
+  }
 };
 
 }  // namespace gputally::prometheus

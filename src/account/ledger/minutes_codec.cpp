@@ -1,0 +1,117 @@
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <protozero/pbf_reader.hpp>
+#include <protozero/pbf_writer.hpp>
+#include <set>
+
+#include "account/ledger/hour_codec.h"
+#include "account/ledger/packing.h"
+#include "base/core/gpu_catalogue.h"
+
+namespace gputally::ledger {
+namespace {
+
+using records::MinuteSignal;
+using records::Period;
+using records::Record;
+
+// The message is a list of signals, each with its own name and step, so a new one needs no new
+// version of the format.
+enum Field : std::uint8_t { kSignal = 1 };
+enum SignalField : std::uint8_t { kName = 1, kStep, kCounts, kChanges };
+
+// Values are rounded to multiples of this. Finer steps would store only noise.
+double step_of(std::string_view name) {
+  if (name == records::kMemoryMinutes) return kMiB;
+  if (name == records::kShareMinutes) return 1e-4;
+  return name == name_of(records::Signal::power) ? 1 : 1e-3;
+}
+
+const MinuteSignal* signal_of(const Record& record, std::string_view name) {
+  const auto found = std::ranges::find(record.minutes, name, &MinuteSignal::name);
+  return found == record.minutes.end() ? nullptr : &*found;
+}
+
+void add_signal(protozero::pbf_writer& message, const Period& hour, const std::string& name) {
+  const double step = step_of(name);
+  protozero::pbf_writer entry(message, kSignal);
+  entry.add_string(kName, name);
+  entry.add_double(kStep, step);
+  std::vector<const MinuteSignal*> signals;
+  {
+    protozero::packed_field_uint32 counts(entry, kCounts);
+    for (const Record& record : hour.records) {
+      const MinuteSignal* signal = signal_of(record, name);
+      counts.add_element(signal != nullptr ? static_cast<std::uint32_t>(signal->values.size()) : 0);
+      if (signal != nullptr) signals.push_back(signal);
+    }
+  }
+  // Level 0 is unknown, and level N is N - 1 steps.
+  protozero::packed_field_sint64 changes(entry, kChanges);
+  std::int64_t previous = 0;
+  for (const MinuteSignal* signal : signals) {
+    for (const float value : signal->values) {
+      const std::int64_t level = std::isnan(value) ? 0 : std::llrint(value / step) + 1;
+      changes.add_element(level - std::exchange(previous, level));
+    }
+  }
+}
+
+bool read_signal(protozero::pbf_reader entry, Period& hour) {
+  if (!entry.next(kName)) return false;
+  const std::string name = entry.get_string();
+  if (!entry.next(kStep)) return false;
+  const double step = entry.get_double();
+  if (!entry.next(kCounts)) return false;
+  const auto counts = entry.get_packed_uint32();
+  if (counts.size() != hour.records.size() || !entry.next(kChanges)) return false;
+  const auto changes = entry.get_packed_sint64();
+
+  auto change = changes.begin();
+  auto record = hour.records.begin();
+  std::int64_t level = 0;
+  for (const std::uint32_t count : counts) {
+    std::vector<float> values;
+    for (std::uint32_t minute = 0; minute < count; ++minute) {
+      if (change == changes.end()) return false;
+      level += *change++;
+      values.push_back(level == 0 ? std::numeric_limits<float>::quiet_NaN()
+                                  : static_cast<float>(static_cast<double>(level - 1) * step));
+    }
+    if (count > 0) record->minutes.push_back({name, std::move(values)});
+    ++record;
+  }
+  return true;
+}
+
+}  // namespace
+
+std::string encode_minutes(const Period& hour) {
+  std::set<std::string> names;
+  for (const Record& record : hour.records) {
+    for (const MinuteSignal& signal : record.minutes) {
+      names.insert(signal.name);
+    }
+  }
+  std::string bytes;
+  protozero::pbf_writer message(bytes);
+  for (const std::string& name : names) {
+    add_signal(message, hour, name);
+  }
+  return compress(bytes);
+}
+
+bool decode_minutes(std::string_view packed, Period& hour) try {
+  std::string bytes;
+  if (!decompress(packed, bytes)) return false;
+  protozero::pbf_reader message(bytes);
+  while (message.next(kSignal)) {
+    if (!read_signal(message.get_message(), hour)) return false;
+  }
+  return true;
+} catch (const protozero::exception&) {
+  return false;
+}
+
+}  // namespace gputally::ledger

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "account/ledger/reader.h"
+
+// Checking, copying and pruning. A collector may be at work meanwhile.
+namespace gputally::ledger {
+
+struct CheckResult {
+  std::vector<Cluster> clusters;
+  std::int64_t bytes = 0;
+  std::vector<std::string> faults;  // The first hundred at most.
+};
+
+// Reads every page and every hour, and adds up every card.
+Result<CheckResult> check(sql::Database& database);
+
+// Writes a compact copy, which appears whole or not at all. It never replaces a file.
+Result<void> back_up(sql::Database& database, const std::string& path);
+
+enum class Pruning : std::uint8_t { for_real, dry_run };
+
+// Removes the hours before `before`, and the pods, nodes and labels that only they used. Returns
+// how many hours of one cluster each that is.
+Result<std::int64_t> prune(sql::Database& database, Instant before, Pruning pruning);
+
+}  // namespace gputally::ledger

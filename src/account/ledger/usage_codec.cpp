@@ -1,0 +1,257 @@
+#include <protozero/pbf_reader.hpp>
+#include <protozero/pbf_writer.hpp>
+
+#include "account/ledger/hour_codec.h"
+#include "account/ledger/packing.h"
+
+namespace gputally::ledger {
+namespace {
+
+using records::Amounts;
+using records::Basis;
+using records::Detail;
+using records::Period;
+using records::Record;
+using records::Signal;
+
+// Field numbers are stored: add, never renumber.
+enum Field : std::uint8_t {
+  kSamples = 1,
+  kSamplesAround = 2,
+  kCovered = 3,
+  kWaiting = 4,
+  kRecordCount = 5,
+  // Columns, with one value for each record.
+  kLine = 6,
+  kStart = 7,
+  kLength = 8,
+  kFirstAmount = 16,   // Time, busy and energy, for each basis in turn.
+  kFirstReading = 32,  // Time not known and mean, for each signal in turn.
+};
+enum WaitingField : std::uint8_t { kPod = 1, kNode, kResource, kAmount, kFrom, kUntil };
+
+constexpr std::int64_t Amounts::* kAmounts[] = {&Amounts::time, &Amounts::busy,
+                                                &Amounts::millijoules};
+constexpr std::uint32_t kAmountColumns = std::size(kAmounts) * records::kBases.size();
+constexpr std::uint32_t kReadingColumns = 2 * records::kSignals.size();
+
+template <class ValueOf>
+void add_column(protozero::pbf_writer& message, std::uint32_t field, const Period& hour,
+                ValueOf value_of) {
+  protozero::packed_field_sint64 column(message, field);
+  for (const Record& record : hour.records) {
+    column.add_element(value_of(record));
+  }
+}
+
+void add_amounts(protozero::pbf_writer& message, const Period& hour) {
+  std::uint32_t field = kFirstAmount;
+  for (const Basis basis : records::kBases) {
+    for (const auto member : kAmounts) {
+      // The bases differ only on shared cards, so the others are stored as differences.
+      add_column(message, field++, hour, [&](const Record& record) {
+        const std::int64_t base =
+            basis == Basis::memory ? 0 : record.amounts[Basis::memory].*member;
+        return record.amounts[basis].*member - base;
+      });
+    }
+  }
+}
+
+void add_readings(protozero::pbf_writer& message, const Period& hour) {
+  std::uint32_t field = kFirstReading;
+  for (const Signal signal : records::kSignals) {
+    add_column(message, field++, hour, [&](const Record& record) {
+      return (record.interval.length() - record.readings[signal].known).count();
+    });
+    protozero::packed_field_float means(message, field++);
+    for (const Record& record : hour.records) {
+      means.add_element(record.readings[signal].mean);
+    }
+  }
+}
+
+void add_waiting(protozero::pbf_writer& message, const Period& hour, const HourIds& ids) {
+  for (std::size_t i = 0; i < hour.waiting.size(); ++i) {
+    const records::Waiting& waiting = hour.waiting[i];
+    protozero::pbf_writer entry(message, kWaiting);
+    entry.add_int64(kPod, ids.waiting_pods[i]);
+    entry.add_string(kNode, waiting.node);
+    entry.add_string(kResource, waiting.resource);
+    entry.add_double(kAmount, waiting.amount);
+    entry.add_int64(kFrom, (waiting.interval.start - hour.interval.start).count());
+    entry.add_int64(kUntil, (waiting.interval.end - hour.interval.start).count());
+  }
+}
+
+// Reads the fields in the order in which they were written. The checksum has vouched for the bytes,
+// so the checks here are against a writer's bug.
+class Decoder {
+ public:
+  Decoder(std::string_view bytes, Detail detail, Period& hour, HourIds& ids)
+      : message_(bytes.data(), bytes.size()), detail_(detail), hour_(hour), ids_(ids) {}
+
+  bool run() {
+    hour_.covered.clear();
+    hour_.waiting.clear();
+    ids_.waiting_pods.clear();
+    while (sound_ && message_.next()) {
+      read_field(message_.tag());
+    }
+    return sound_ && counted_;
+  }
+
+ private:
+  void read_field(std::uint32_t field) {
+    if (field == kSamples) {
+      hour_.samples = message_.get_int64();
+    } else if (field == kSamplesAround) {
+      hour_.samples_around = message_.get_int64();
+    } else if (field == kCovered) {
+      read_covered();
+    } else if (field == kWaiting) {
+      read_waiting(message_.get_message());
+    } else if (field == kRecordCount) {
+      read_count();
+    } else if (field >= kLine && field <= kLength) {
+      read_identity(field);
+    } else if (field >= kFirstAmount && field < kFirstAmount + kAmountColumns) {
+      read_amounts(field - kFirstAmount);
+    } else if (field >= kFirstReading && field < kFirstReading + kReadingColumns) {
+      read_readings(field - kFirstReading);
+    } else {
+      message_.skip();
+    }
+  }
+
+  template <class Range, class Set>
+  void read_column(Range values, Set set) {
+    auto value = values.begin();
+    for (Record& record : hour_.records) {
+      sound_ = value != values.end();
+      if (!sound_) return;
+      set(record, *value++);
+    }
+  }
+
+  void read_count() {
+    const std::uint64_t count = message_.get_uint64();
+    sound_ = counted_ = count <= message_.length();
+    if (!sound_) return;
+    hour_.records.resize(count);
+    ids_.lines.clear();
+    for (Record& record : hour_.records) {
+      record.minutes.clear();
+    }
+  }
+
+  void read_identity(std::uint32_t field) {
+    read_column(message_.get_packed_sint64(), [&](Record& record, std::int64_t value) {
+      if (field == kLine) {
+        ids_.lines.push_back(value + (ids_.lines.empty() ? 0 : ids_.lines.back()));
+      } else if (field == kStart) {
+        record.interval.start = hour_.interval.start + Duration{value};
+      } else {
+        record.interval.end = record.interval.start + Duration{value};
+      }
+    });
+  }
+
+  void read_amounts(std::uint32_t column) {
+    const Basis basis = records::kBases.at(column / std::size(kAmounts));
+    const auto member = kAmounts[column % std::size(kAmounts)];
+    if (member == &Amounts::millijoules && detail_ < Detail::energy) return message_.skip();
+    read_column(message_.get_packed_sint64(), [&](Record& record, std::int64_t value) {
+      const std::int64_t base = basis == Basis::memory ? 0 : record.amounts[Basis::memory].*member;
+      record.amounts[basis].*member = value + base;
+    });
+  }
+
+  void read_readings(std::uint32_t column) {
+    const Signal signal = records::kSignals.at(column / 2);
+    const Detail needs = signal == Signal::power ? Detail::energy : Detail::signals;
+    if (signal != Signal::busy && detail_ < needs) return message_.skip();
+    if (column % 2 == 0) {
+      read_column(message_.get_packed_sint64(), [&](Record& record, std::int64_t unknown) {
+        record.readings[signal].known = record.interval.length() - Duration{unknown};
+      });
+    } else {
+      read_column(message_.get_packed_float(),
+                  [&](Record& record, float mean) { record.readings[signal].mean = mean; });
+    }
+  }
+
+  void read_covered() {
+    const auto edges = message_.get_packed_sint64();
+    bool opens = true;
+    for (const std::int64_t offset : edges) {
+      const Instant time = hour_.interval.start + Duration{offset};
+      if (opens) hour_.covered.push_back({time, time});
+      hour_.covered.back().end = time;
+      opens = !opens;
+    }
+  }
+
+  void read_waiting(protozero::pbf_reader entry) {
+    const auto field = [&](WaitingField number) -> protozero::pbf_reader& {
+      if (!entry.next(number)) throw protozero::end_of_buffer_exception();
+      return entry;
+    };
+    ids_.waiting_pods.push_back(field(kPod).get_int64());
+    records::Waiting& waiting = hour_.waiting.emplace_back();
+    waiting.node = field(kNode).get_string();
+    waiting.resource = field(kResource).get_string();
+    waiting.amount = field(kAmount).get_double();
+    waiting.interval.start = hour_.interval.start + Duration{field(kFrom).get_int64()};
+    waiting.interval.end = hour_.interval.start + Duration{field(kUntil).get_int64()};
+  }
+
+  protozero::pbf_reader message_;
+  Detail detail_;
+  Period& hour_;
+  HourIds& ids_;
+  bool sound_ = true;
+  bool counted_ = false;
+};
+
+}  // namespace
+
+std::string encode_usage(const Period& hour, const HourIds& ids) {
+  const auto offset = [&](Instant time) { return (time - hour.interval.start).count(); };
+  std::string bytes;
+  protozero::pbf_writer message(bytes);
+  message.add_int64(kSamples, hour.samples);
+  message.add_int64(kSamplesAround, hour.samples_around);
+  {
+    protozero::packed_field_sint64 edges(message, kCovered);
+    for (const Interval& covered : hour.covered) {
+      edges.add_element(offset(covered.start));
+      edges.add_element(offset(covered.end));
+    }
+  }
+  add_waiting(message, hour, ids);
+  message.add_uint64(kRecordCount, hour.records.size());
+  {
+    protozero::packed_field_sint64 steps(message, kLine);
+    Id previous = 0;
+    for (const Id id : ids.lines) {
+      steps.add_element(id - std::exchange(previous, id));
+    }
+  }
+  add_column(message, kStart, hour, [&](const Record& one) { return offset(one.interval.start); });
+  add_column(message, kLength, hour,
+             [](const Record& one) { return one.interval.length().count(); });
+  add_amounts(message, hour);
+  add_readings(message, hour);
+  return compress(bytes);
+}
+
+bool decode_usage(std::string_view packed, Detail detail, Period& hour, HourIds& ids) try {
+  thread_local std::string bytes;
+  return decompress(packed, bytes) && Decoder(bytes, detail, hour, ids).run() &&
+         ids.lines.size() == hour.records.size();
+} catch (const protozero::exception&) {
+  return false;
+}
+
+}  // namespace gputally::ledger

@@ -1,0 +1,117 @@
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <thread>
+
+#include "account/ledger/schema.h"
+#include "app/cli/commands.h"
+#include "app/cli/console.h"
+#include "app/cli/usage_flags.h"
+#include "app/queries/ledger_views.h"
+#include "app/queries/report.h"
+
+namespace gputally::cli {
+namespace {
+
+struct Flags {
+  SourceFlags source;
+  WindowFlags window;
+  std::string ledger;
+  std::string every;
+  OutputFlags output;
+};
+
+Result<std::unique_ptr<queries::UsageSource>> open_samples(const SourceFlags& flags, Instant now) {
+  if (flags.files.empty() == flags.prometheus.empty()) {
+    return bad_input("collect needs one source", "Give either FILE... or --prometheus URL.");
+  }
+  auto source = TRY(flags.open(now));
+  const queries::SourceFacts& facts = source->facts();
+  if (facts.snapshot) {
+    return bad_input(facts.description + ": this is one moment, and a ledger keeps history",
+                     "Collect samples with timestamps that span a minute or more, or bill the "
+                     "moment with `gputally report`.");
+  }
+  if (facts.empty) return std::unexpected(queries::nothing_in(*source, facts.default_window));
+  return source;
+}
+
+// The source is opened anew each round, so that files and tokens that change are read again.
+Result<void> collect_once(const Flags& flags, bool only_recent) {
+  queries::CollectRequest request{.only_recent = only_recent,
+                                  .now = floor_to(current_time(), kSecond)};
+  const auto source = TRY(open_samples(flags.source, request.now));
+  const Calendar calendar = TRY(flags.window.calendar());
+  if (!flags.window.text.empty() && !only_recent) {
+    request.window = TRY(queries::resolve_window(flags.window.text, calendar, source->facts()));
+    // The end that files imply is their last sample, which stands for a while longer.
+    const bool open_ended = flags.window.text.end.empty() && flags.window.text.month.empty();
+    if (open_ended && source->facts().bounded) request.window->end += kDay;
+  }
+  sql::Database ledger = TRY(ledger::open_ledger(flags.ledger, ledger::Access::collect));
+  const queries::Collected collected = TRY([&] {
+    const Progress progress({});
+    return queries::collect(*source, ledger, request, progress.listeners());
+  }());
+  if (collected.hours.empty()) {
+    print_warning(fmt::format("{} has no GPU metrics to collect. {}", source->facts().description,
+                              source->facts().when_empty));
+  }
+  return write_result(queries::view(collected, flags.output.format()), flags.output.path);
+}
+
+Result<Duration> read_interval(const Flags& flags) {
+  const Result<Duration> every = parse_duration(flags.every);
+  if (!every) return std::unexpected(every.error().at("--every"));
+  if (*every < kSecond) return bad_input("--every: the least is 1s", "5m suits most clusters.");
+  if (std::ranges::count(flags.source.files, "-") > 0) {
+    return bad_input("--every cannot read standard input again", "Name a file, or a server.");
+  }
+  if (!flags.window.text.end.empty() || !flags.window.text.month.empty()) {
+    return bad_input("--every follows the present, so its window has no end",
+                     "Leave out --end and --month, or collect that window once.");
+  }
+  return every;
+}
+
+Result<Exit> run(const Flags& flags) {
+  if (flags.every.empty()) {
+    TRY(collect_once(flags, false));
+    return Exit::done;
+  }
+  const Duration every = TRY(read_interval(flags));
+  // Every write is atomic, so there is nothing to finish. A container's first process would
+  // otherwise ignore these signals.
+  for (const int stop : {SIGINT, SIGTERM}) {
+    std::signal(stop, [](int /*signal*/) { _exit(0); });
+  }
+  for (bool caught_up = false;;) {
+    const auto next = std::chrono::steady_clock::now() + every;
+    const Result<void> round = collect_once(flags, caught_up);
+    // A server or disk may recover, and so may a file that was read while being written.
+    if (!round && round.error().kind == Error::Kind::bad_input && !caught_up) {
+      return std::unexpected(round.error());
+    }
+    if (!round) print_error(round.error());
+    caught_up = caught_up || round.has_value();
+    std::this_thread::sleep_until(next);
+  }
+}
+
+}  // namespace
+
+void add_collect(Command program) {
+  const auto flags = std::make_shared<Flags>();
+  Command command = program.subcommand("collect", "Keep the history in a ledger, for years");
+  command.required("--ledger", "PATH", flags->ledger, "One SQLite file, created on first use");
+  command.option("--every", "DURATION", flags->every, "Keep collecting, as in 5m, until stopped");
+  flags->source.declare_samples(command);
+  flags->window.declare(command, "whatever the ledger lacks; else out to whole hours");
+  flags->output.declare(command, {"table", "json"});
+  flags->source.declare_connection(command);
+  command.footer("Example: gputally collect --prometheus http://localhost:9090 --ledger gpus.db");
+  command.run([flags] { return run(*flags); });
+}
+
+}  // namespace gputally::cli

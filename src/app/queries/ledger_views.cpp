@@ -1,0 +1,117 @@
+#include "app/queries/ledger_views.h"
+
+#include <fmt/core.h>
+
+#include <nlohmann/json.hpp>
+
+#include "account/ledger/schema.h"
+#include "base/core/gpu_catalogue.h"
+#include "base/render/layout.h"
+#include "base/render/numbers.h"
+
+namespace gputally::queries {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+std::string dumped(const Json& document) {
+  return document.dump(2, ' ', true, Json::error_handler_t::replace) + "\n";
+}
+
+Json intervals_json(const Intervals& intervals) {
+  Json list = Json::array();
+  for (const Interval& interval : intervals) {
+    list.push_back({{"start", rfc3339(interval.start)}, {"end", rfc3339(interval.end)}});
+  }
+  return list;
+}
+
+Interval extent_of(const Intervals& hours) {
+  return {hours.front().start, hours.back().end};
+}
+
+std::string from_to(Interval interval) {
+  return fmt::format("from {} to {}", rfc3339(interval.start), rfc3339(interval.end));
+}
+
+Intervals holes_in(const Intervals& hours) {
+  return hours.empty() ? Intervals{} : without({extent_of(hours)}, hours);
+}
+
+std::string cluster_text(const ledger::Cluster& cluster) {
+  constexpr std::size_t kHolesShown = 10;
+  if (cluster.hours.empty()) return {};
+  std::string text = render::wrap(
+      fmt::format("Cluster {}{}: {} {}", cluster.name, cluster.simulated ? " (simulated)" : "",
+                  render::counted(total_length(cluster.hours) / kHour, "hour"),
+                  from_to(extent_of(cluster.hours))));
+  const Intervals holes = holes_in(cluster.hours);
+  for (std::size_t i = 0; i < std::min(holes.size(), kHolesShown); ++i) {
+    text += fmt::format("  never collected: {}\n", from_to(holes[i]));
+  }
+  if (holes.size() > kHolesShown) {
+    text += fmt::format("  and {} more, which --format json lists\n", holes.size() - kHolesShown);
+  }
+  return text;
+}
+
+}  // namespace
+
+std::string view(const Collected& collected, Format format) {
+  const ledger::Changes& changes = collected.changes;
+  if (format == Format::json) {
+    return dumped({{"hours_added", changes.added},
+                   {"hours_updated", changes.updated},
+                   {"hours_unchanged", changes.unchanged},
+                   {"read", intervals_json(collected.hours)}});
+  }
+  if (collected.hours.empty()) return "Nothing was collected, and the ledger is unchanged.\n";
+  return fmt::format("{} added, {} updated, {} unchanged, {}\n",
+                     render::counted(changes.added, "hour"), changes.updated, changes.unchanged,
+                     from_to(extent_of(collected.hours)));
+}
+
+std::string view(const ledger::CheckResult& result, Format format) {
+  if (format == Format::json) {
+    Json clusters = Json::array();
+    for (const ledger::Cluster& cluster : result.clusters) {
+      clusters.push_back({{"name", cluster.name},
+                          {"simulated", cluster.simulated},
+                          {"hours", total_length(cluster.hours) / kHour},
+                          {"collected", intervals_json(cluster.hours)},
+                          {"never_collected", intervals_json(holes_in(cluster.hours))}});
+    }
+    return dumped({{"ok", result.faults.empty()},
+                   {"version", ledger::format_version()},
+                   {"bytes", result.bytes},
+                   {"clusters", clusters},
+                   {"faults", result.faults}});
+  }
+  std::string text;
+  for (const ledger::Cluster& cluster : result.clusters) {
+    text += cluster_text(cluster);
+  }
+  for (const std::string& fault : result.faults) {
+    text += render::wrap(fault, "DAMAGED: ");
+  }
+  if (!result.faults.empty()) return text + "Restore a backup and collect again.\n";
+  return text + fmt::format("ok: every card adds up in every hour (format version {}, {} MiB)\n",
+                            ledger::format_version(),
+                            render::number(static_cast<double>(result.bytes) / kMiB, 1));
+}
+
+std::string view_backup(const std::string& path, Format format) {
+  return format == Format::json ? dumped({{"backup", path}}) : render::wrap(path, "Saved ");
+}
+
+std::string view_pruning(std::int64_t hours, Instant before, ledger::Pruning pruning,
+                         Format format) {
+  const bool dry_run = pruning == ledger::Pruning::dry_run;
+  if (format == Format::json) {
+    return dumped({{"before", rfc3339(before)}, {"hours", hours}, {"dry_run", dry_run}});
+  }
+  return fmt::format("{} {} before {}\n", dry_run ? "Would remove" : "Removed",
+                     render::counted(hours, "hour"), rfc3339(before));
+}
+
+}  // namespace gputally::queries

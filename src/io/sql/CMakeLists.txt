@@ -1,0 +1,3 @@
+find_package(SQLite3 REQUIRED)
+
+gputally_library(sql USES core LINKS SQLite::SQLite3)
