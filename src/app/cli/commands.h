@@ -1,6 +1,6 @@
 #pragma once
 
-#include "app/cli/flags.h"
+#include "app/terminal/flags.h"
 
 namespace gputally::cli {
 

@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "app/cli/flags.h"
 #include "app/queries/usage_source.h"
+#include "app/terminal/flags.h"
 
 namespace gputally::cli {
 

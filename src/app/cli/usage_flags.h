@@ -7,10 +7,10 @@
 
 #include "account/billing/bill.h"
 #include "account/billing/tariff.h"
-#include "app/cli/flags.h"
 #include "app/cli/source_flags.h"
 #include "app/queries/view.h"
 #include "app/queries/window.h"
+#include "app/terminal/flags.h"
 
 namespace gputally::cli {
 

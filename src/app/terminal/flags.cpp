@@ -1,4 +1,4 @@
-#include "app/cli/flags.h"
+#include "app/terminal/flags.h"
 
 #include <CLI/CLI.hpp>
 #include <iostream>
