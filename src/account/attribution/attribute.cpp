@@ -1,6 +1,7 @@
 #include "account/attribution/attribute.h"
 
 #include <algorithm>
+#include <limits>
 
 #include "account/attribution/offer.h"
 #include "account/attribution/requests.h"
@@ -15,6 +16,8 @@ using records::Evidence;
 using records::Kind;
 using records::Rule;
 using telemetry::Claim;
+
+constexpr int kAllReplicas = std::numeric_limits<int>::max();
 
 class Attribution {
  public:
@@ -42,56 +45,35 @@ class Attribution {
     return {.evidence = Evidence::requests, .rule = Rule::left_by_requests, .estimated = true};
   }
 
-  [[nodiscard]] const Asker* asker_of(const Claim& claim) const {
-    const auto found = std::ranges::find(node_.askers, claim.pod, &Asker::pod);
-    return found == node_.askers.end() ? nullptr : &*found;
-  }
-
-  // A node may share only some of its cards; the resource that a holder asked for says which.
-  [[nodiscard]] int replicas_of(const UnitMoment& unit, std::span<const Claim* const> named) const {
-    const Asker* asker = named.size() == 1 ? asker_of(*named.front()) : nullptr;
-    if (asker != nullptr && asker->asks.size() == 1 && unit.shape() == nullptr &&
-        asker->asks.front().resource.mig_profile.empty()) {
-      return offer_.replicas(asker->asks.front().resource);
-    }
-    return offer_.replicas(unit.shape());
-  }
-
   void add_observed(std::size_t card, const UnitMoment& unit) {
-    std::vector<const Claim*> holders;
-    for (const Claim& claim : unit.state->claims) {
-      if (std::ranges::count(node_.barred, claim.pod) == 0) holders.push_back(&claim);
+    const Occupants occupants = occupants_of(node_, offer_, node_.cards[card], unit);
+    const bool all_observed = std::ranges::all_of(
+        node_.cards, [](const CardMoment& one) { return one.units.front().state != nullptr; });
+    for (const Claim& holder : occupants.holders) {
+      // Measured memory is a pod's whole charge, however many replicas it asked for.
+      const bool settled = occupants.shared && occupants.measured && holder.bytes && all_observed;
+      placed_.push_back({holder.pod, unit.shape(), settled ? kAllReplicas : holder.replicas});
     }
-    const int replicas = replicas_of(unit, holders);
-    const bool shared =
-        replicas > 1 || holders.size() > 1 || std::ranges::any_of(holders, &Claim::by_replica);
-
-    // Without vgpu the exporter names one sharer of many, and it never knows a fraction. Requests
-    // then say more, unless the pod's memory was measured.
-    const bool measured = memory_known_per_pod(node_.cards[card], unit);
-    std::erase_if(holders, [&](const Claim* claim) {
-      const Asker* asker = asker_of(*claim);
-      if (asker == nullptr || (measured && claim->bytes)) return false;
-      return (replicas > 1 && !claim->by_replica) || asks_for_fraction(node_, *asker);
-    });
-    for (const Claim* claim : holders) {
-      placed_.push_back({claim->pod, unit.shape(), claim->replicas});
-    }
-    split_unit(node_, card, unit, holders, replicas, shared, parts_);
+    split_unit(card, unit, occupants, parts_);
   }
 
   // Instances can exceed their card under the max basis, or for a moment while it is repartitioned.
-  // Empty ones give way first. What they all leave is unpartitioned.
+  // Empty ones give way first, and pods last. What they all leave is unpartitioned.
   void fit_instances(std::size_t card, std::size_t first) {
     const std::span<Part> parts = std::span(parts_).subspan(first);
-    const auto is_free = [](const Part& part) { return part.grounds.kind == Kind::free; };
+    const auto turn_of = [](const Part& part) {
+      if (!part.pod.empty()) return 0;
+      return part.grounds.kind == Kind::free ? 2 : 1;
+    };
     Part rest{.card = card,
               .grounds = {.evidence = Evidence::exporter, .rule = Rule::unpartitioned}};
     if (node_.cards[card].units.front().state == nullptr) rest.grounds = unobserved();
     for (const Basis basis : records::kBases) {
-      const records::Share left =
-          fit_within(shares_of(parts, basis, std::not_fn(is_free)), records::kWholeCard);
-      rest.shares[basis] = fit_within(shares_of(parts, basis, is_free), left);
+      records::Share& left = rest.shares[basis] = records::kWholeCard;
+      for (const int turn : {0, 1, 2}) {
+        const auto in_turn = [&](const Part& part) { return turn_of(part) == turn; };
+        left = fit_within(shares_of(parts, basis, in_turn), left);
+      }
     }
     parts_.push_back(rest);
   }

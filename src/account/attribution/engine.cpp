@@ -42,8 +42,8 @@ std::vector<Interval> periods_in(Interval slice, const records::UsageRequest& re
 Result<std::vector<Period>> attribute_series(std::vector<SeriesRef> series, Interval range,
                                              std::span<const Interval> intervals,
                                              records::Detail detail, const EngineOptions& options) {
-  const auto clusters =
-      TRY(telemetry::Cluster::assemble(std::move(series), options.cluster, range));
+  const auto clusters = TRY(
+      telemetry::Cluster::assemble(std::move(series), options.cluster, range, options.mask.get()));
   std::vector<Period> periods;
   for (const auto& cluster : clusters) {
     std::vector<Period> own = TRY(attribute_slice(*cluster, intervals, detail));

@@ -1,18 +1,21 @@
 #pragma once
 
 #include <functional>
+#include <memory>
 #include <string>
 #include <vector>
 
 #include "account/records/usage.h"
+#include "base/core/mask.h"
 #include "io/prometheus/source.h"
 
 // From samples to usage.
 namespace gputally::attribution {
 
 struct EngineOptions {
-  std::string cluster = "default";  // For series without a cluster label.
-  bool every_card_metric = false;   // See telemetry::FetchPlan.
+  std::string cluster = "default";   // For series without a cluster label.
+  bool every_card_metric = false;    // See telemetry::FetchPlan.
+  std::shared_ptr<const Mask> mask;  // That of an agent which masks names, if any.
   // Hears that every period before `done` has gone to the sink. May be empty.
   std::function<Result<void>(Instant done)> on_slice;
 };

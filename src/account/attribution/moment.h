@@ -19,6 +19,7 @@ using Shares = records::PerBasis<records::Share>;
 struct UnitMoment {
   const telemetry::UnitHistory* history = nullptr;  // Null on an inferred card.
   const telemetry::UnitState* state = nullptr;      // Null while it is not observed.
+  std::optional<double> total_bytes;                // As it last reported.
 
   [[nodiscard]] const MigShape* shape() const {
     return history != nullptr && history->shape ? &*history->shape : nullptr;
@@ -43,9 +44,12 @@ struct NodeMoment {
   const telemetry::Listing* listing = nullptr;
   // kube-state-metrics speaks for the node, so a card that is not observed is free, not unknown.
   bool kube_decides = false;
+  bool runs_hami = false;
+  // Cards that name no host could be this node's, so its capacity says nothing about replicas.
+  bool may_have_more_cards = false;
   std::vector<CardMoment> cards;
   std::vector<Asker> askers;
-  // Pods that the exporter names and kube-state-metrics shows as finished or not yet bound.
+  // Pods named on its cards that kube-state-metrics shows as finished, not yet bound, or elsewhere.
   std::vector<telemetry::PodName> barred;
 };
 

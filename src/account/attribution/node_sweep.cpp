@@ -42,9 +42,8 @@ class CardCursor {
     for (std::size_t i = 0; i < states_.size(); ++i) {
       const telemetry::UnitHistory& unit = history_.units[i];
       const UnitState* state = observed ? sweep.read(states_[i]) : nullptr;
-      if (observed ? state != nullptr : value_at(unit.states, presence.seen) != nullptr) {
-        card.units.push_back({&unit, state});
-      }
+      const UnitState* last = observed ? state : value_at(unit.states, presence.seen);
+      if (last != nullptr) card.units.push_back({&unit, state, last->total_bytes});
     }
     keep_instances_if_any(card.units);
     return card;
@@ -97,7 +96,8 @@ class NodeSweep {
         node_(node),
         presence_(presence_on(node.name, cards)),
         askers_(askers_over_time(node)),
-        kube_stands_(telemetry::timeline_of(cluster.kube_stands, true)) {
+        kube_stands_(telemetry::timeline_of(cluster.kube_stands, true)),
+        runs_hami_(telemetry::timeline_of(node.runs_hami, true)) {
     for (std::size_t i = 0; i < cards.size(); ++i) {
       in_cards_.emplace_back(cards[i], presence_[i]);
     }
@@ -126,6 +126,9 @@ class NodeSweep {
     NodeMoment moment{.listing = sweep.read(in_listing_)};
     if (const auto* askers = sweep.read(in_askers_)) moment.askers = *askers;
     moment.kube_decides = sweep.read(in_kube_stands_) != nullptr && !node_.unmatched;
+    moment.runs_hami =
+        sweep.read(in_runs_hami_) != nullptr || (moment.listing != nullptr && moment.listing->hami);
+    moment.may_have_more_cards = cluster_.has_hostless_cards;
     for (CardCursor& card : in_cards_) {
       const Presence* presence = card.read_presence(sweep);
       if (presence != nullptr && exists(*presence, moment)) {
@@ -149,14 +152,23 @@ class NodeSweep {
     for (const UnitMoment& unit : card.units) {
       if (unit.state == nullptr) continue;
       for (const telemetry::Claim& claim : unit.state->claims) {
-        auto cursor = in_pods_.find(claim.pod);
-        if (cursor == in_pods_.end()) {
-          cursor = in_pods_.emplace(claim.pod, cluster_.pods.at(claim.pod).state).first;
-        }
-        const PodState* state = sweep.read(cursor->second);
-        if (state != nullptr && !state->can_hold()) barred.push_back(claim.pod);
+        if (is_barred(sweep, claim.pod)) barred.push_back(claim.pod);
+      }
+      for (const telemetry::Visitor& visitor : unit.state->visitors) {
+        if (is_barred(sweep, visitor.pod)) barred.push_back(visitor.pod);
       }
     }
+  }
+
+  bool is_barred(Sweep& sweep, PodName pod) {
+    auto cursor = in_pods_.find(pod);
+    if (cursor == in_pods_.end()) cursor = in_pods_.emplace(pod, cluster_.pods.at(pod).state).first;
+    const PodState* state = sweep.read(cursor->second);
+    if (state == nullptr) return false;
+    // A pod recreated on another node pays there, even while this node's exporter still names it.
+    const bool elsewhere = cluster_.kube.nodes.contains(node_.name) && !state->node.empty() &&
+                           state->node != node_.name;
+    return elsewhere || !state->can_hold();
   }
 
   const telemetry::Cluster& cluster_;
@@ -164,10 +176,12 @@ class NodeSweep {
   std::vector<Timeline<Presence>> presence_;
   Timeline<std::vector<Asker>> askers_;
   Timeline<bool> kube_stands_;
+  Timeline<bool> runs_hami_;
 
   Cursor<telemetry::Listing> in_listing_{node_.history.listing};
   Cursor<std::vector<Asker>> in_askers_{askers_};
   Cursor<bool> in_kube_stands_{kube_stands_};
+  Cursor<bool> in_runs_hami_{runs_hami_};
   std::vector<CardCursor> in_cards_;
   std::map<PodName, Cursor<PodState>> in_pods_;
 };

@@ -64,6 +64,11 @@ int Offer::instances_seen(const MigShape& shape) const {
   return seen;
 }
 
+// An exporter that misses some cards does not make the instances of the rest shared.
+int Offer::likely_instances(const MigShape& shape) const {
+  return instances_seen(shape) + std::max(0, cards_ - cards_seen_) * shape.per_card();
+}
+
 // The strategy label reads "single" on nodes without MIG too, so it takes instances to be sure.
 std::optional<MigShape> Offer::find_single_shape() const {
   const std::string product = lower_case(label("nvidia_com_gpu_product"));
@@ -105,8 +110,9 @@ int Offer::plain_replicas() const {
       cards_ - static_cast<double>(std::ranges::count_if(node_.cards, &CardMoment::partitioned));
   if (single_) {
     const int counted = count_label("nvidia_com_gpu_count");
-    units = counted > 0 ? counted : cards_ * single_->per_card();
+    units = counted > 0 ? counted : likely_instances(*single_);
   }
+  if (node_.may_have_more_cards && count_label("nvidia_com_gpu_count") == 0) return 1;
   // Where both names are offered, the old one counts the cards that are not shared.
   const bool renamed = capacity(true) > 0;
   if (renamed) units -= capacity(false);
@@ -116,16 +122,19 @@ int Offer::plain_replicas() const {
 int Offer::mixed_replicas(const MigShape& shape) const {
   if (node_.listing == nullptr) return 1;
   double offered = 0;
+  int instances = 0;
   for (const auto& [resource, amount] : node_.listing->capacity) {
     if (mig_shape(resource.mig_profile, model_) != shape) continue;
-    const int labelled = count_label("nvidia_com_mig_" + resource.mig_profile + "_replicas");
-    if (labelled > 0) return labelled;
+    const std::string prefix = "nvidia_com_mig_" + resource.mig_profile;
+    if (const int labelled = count_label(prefix + "_replicas")) return labelled;
+    instances += count_label(prefix + "_count");
     offered += amount;
   }
-  const int seen = instances_seen(shape);
-  // An exporter that misses some instances, or some cards, does not make the rest shared.
-  const int unseen_room = (cards_ - cards_seen_) * shape.per_card();
-  return seen == 0 ? 1 : std::max(1, static_cast<int>(offered / (seen + std::max(0, unseen_room))));
+  // Where the node has whole cards too, its gpu.replicas label is about those.
+  const int labelled = count_label("nvidia_com_gpu_replicas");
+  if (labelled > 1 && capacity(false) + capacity(true) == 0) return labelled;
+  if (instances == 0 && instances_seen(shape) > 0) instances = likely_instances(shape);
+  return instances == 0 ? 1 : std::max(1, static_cast<int>(offered / instances));
 }
 
 std::optional<MigShape> Offer::shape_of(const GpuResource& resource) const {

@@ -33,6 +33,7 @@ class Offer {
   [[nodiscard]] int count_label(std::string_view key) const;
   [[nodiscard]] double capacity(bool renamed) const;
   [[nodiscard]] int instances_seen(const MigShape& shape) const;
+  [[nodiscard]] int likely_instances(const MigShape& shape) const;
   [[nodiscard]] std::optional<MigShape> find_single_shape() const;
   [[nodiscard]] int cards_by_capacity() const;
   [[nodiscard]] int plain_replicas() const;

@@ -13,7 +13,50 @@ using telemetry::Sighting;
 using telemetry::Timeline;
 using State = Presence::State;
 
-Timeline<Presence> presence_alone(std::string_view node, const std::vector<Sighting>& sightings) {
+// Without a node's name, equal indexes may well be on different machines.
+bool same_slot(const Sighting& a, const Sighting& b) {
+  return !a.node.empty() && !a.index.empty() && a.node == b.node && a.index == b.index;
+}
+
+// One scrape that has both the old card and the new is a change-over, not two cards.
+bool follows(const Sighting& later, const Sighting& earlier) {
+  return later.time.start >= earlier.last_sample && later.time.start > earlier.time.start;
+}
+
+bool ever_side_by_side(const CardHistory& a, const CardHistory& b) {
+  return std::ranges::any_of(a.sightings, [&](const Sighting& one) {
+    return std::ranges::any_of(b.sightings, [&](const Sighting& other) {
+      return same_slot(one, other) && !follows(one, other) && !follows(other, one);
+    });
+  });
+}
+
+// The time around one of a card's sightings in which another card has its slot. `next` is when the
+// card is seen again.
+Intervals time_lost(const CardHistory& card, const Sighting& own, Instant next,
+                    std::span<const CardHistory> cards) {
+  const bool returns = next <= own.last_sample + kHorizon;
+  std::vector<Interval> lost;
+  for (const CardHistory& rival : cards) {
+    if (&rival == &card) continue;
+    for (const Sighting& other : rival.sightings) {
+      if (!same_slot(own, other)) continue;
+      if (other.time.start < own.time.start) {
+        lost.push_back({kDistantPast, std::min(other.last_sample + kHorizon, own.time.start)});
+      }
+      if (follows(other, own) && !ever_side_by_side(card, rival)) {
+        lost.push_back({other.time.start, next});
+      } else if (!returns && other.last_sample > own.last_sample) {
+        lost.push_back({std::max(other.time.start, own.time.end), next});
+      }
+    }
+  }
+  return united(std::move(lost));
+}
+
+Timeline<Presence> presence_of(const CardHistory& card, std::string_view node,
+                               std::span<const CardHistory> cards) {
+  const std::vector<Sighting>& sightings = card.sightings;
   Timeline<Presence> presence;
   Instant decided = kDistantPast;
   for (std::size_t i = 0; i < sightings.size(); ++i) {
@@ -23,51 +66,19 @@ Timeline<Presence> presence_alone(std::string_view node, const std::vector<Sight
     const Instant horizon = sighting.last_sample + kHorizon;
     const Interval after{sighting.time.end, std::min(next, horizon)};
     if (sighting.node == node) {
-      append(presence, {std::max(decided, start - kHorizon), start}, {State::nearby, start});
-      append(presence, sighting.time, {});
-      append(presence, after, {next <= horizon ? State::gap : State::nearby, sighting.last_sample});
+      const Intervals lost = time_lost(card, sighting, next, cards);
+      const auto add = [&](Interval time, Presence value) {
+        for (const Interval& kept : without({time}, lost)) {
+          append(presence, kept, value);
+        }
+      };
+      add({std::max(decided, start - kHorizon), start}, {State::nearby, start});
+      add(sighting.time, {});
+      add(after, {next <= horizon ? State::gap : State::nearby, sighting.last_sample});
     }
     decided = std::max(after.start, after.end);
   }
   return presence;
-}
-
-bool ever_side_by_side(const CardHistory& a, const CardHistory& b) {
-  return std::ranges::any_of(a.sightings, [&](const Sighting& one) {
-    return std::ranges::any_of(b.sightings, [&](const Sighting& other) {
-      return one.node == other.node && one.time.start <= other.last_sample &&
-             other.time.start <= one.last_sample;
-    });
-  });
-}
-
-// When `rival` has the slot: from each of its sightings until `card` is next seen, and before the
-// first sighting of the two if that is the rival's.
-Intervals time_lost_to(const CardHistory& rival, const CardHistory& card, std::string_view node) {
-  std::vector<Interval> lost;
-  const auto start_of = [](const Sighting& sighting) { return sighting.time.start; };
-  for (const Sighting& sighting : rival.sightings) {
-    if (sighting.node != node) continue;
-    const auto next = std::ranges::upper_bound(card.sightings, sighting.time.start, {}, start_of);
-    Interval held{sighting.time.start, sighting.last_sample + kHorizon};
-    if (next != card.sightings.end()) held.end = std::min(held.end, next->time.start);
-    // The card keeps the slot for as long as it is remembered.
-    const Instant forgotten =
-        next == card.sightings.begin() ? kDistantPast : (next - 1)->last_sample + kHorizon;
-    held.start = std::clamp(forgotten, held.start - kHorizon, held.start);
-    lost.push_back(held);
-  }
-  return united(std::move(lost));
-}
-
-Timeline<Presence> without(const Timeline<Presence>& presence, const Intervals& lost) {
-  Timeline<Presence> kept;
-  for (const auto& [time, value] : presence) {
-    for (const Interval& rest : gputally::without({time}, lost)) {
-      kept.push_back({rest, value});
-    }
-  }
-  return kept;
 }
 
 }  // namespace
@@ -75,17 +86,9 @@ Timeline<Presence> without(const Timeline<Presence>& presence, const Intervals& 
 std::vector<Timeline<Presence>> presence_on(std::string_view node,
                                             std::span<const CardHistory> cards) {
   std::vector<Timeline<Presence>> all;
+  all.reserve(cards.size());
   for (const CardHistory& card : cards) {
-    Timeline<Presence> presence = presence_alone(node, card.sightings);
-    // Without a node's name, equal indexes may well be on different machines.
-    const bool has_slot = !node.empty() && !card.card->index.empty();
-    for (const CardHistory& rival : cards) {
-      if (has_slot && &rival != &card && rival.card->index == card.card->index &&
-          !ever_side_by_side(card, rival)) {
-        presence = without(presence, time_lost_to(rival, card, node));
-      }
-    }
-    all.push_back(std::move(presence));
+    all.push_back(presence_of(card, node, cards));
   }
   return all;
 }

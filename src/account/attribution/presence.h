@@ -9,7 +9,7 @@
 
 namespace gputally::attribution {
 
-// What the exporter alone says about a card's being on a node.
+// What its own samples say about a card's being on a node.
 struct Presence {
   enum class State : std::uint8_t {
     observed,

@@ -56,6 +56,7 @@ class RandomScene {
 
   void add_card(int card, Scrapes when) {
     const int kind = between(0, 4);
+    if (kind != 0 && between(0, 2) == 0) add_agent(card, when);
     if (kind == 0) {
       for (const char* instance : {"3g.40gb GPU_I_ID=1", "2g.20gb GPU_I_ID=2", "1g.10gb GPU_I_ID=3",
                                    "1g.10gb GPU_I_ID=4"}) {
@@ -72,6 +73,24 @@ class RandomScene {
       }
     } else {
       scene.card(card, "GPU_UTIL", kind == 3 ? some_pod() : "", between(0, 110), when);
+    }
+  }
+
+  void add_agent(int card, Scrapes when) {
+    when.late += 7 * kSecond;
+    const auto report = [&](std::string_view metric, const std::string& labels, double value) {
+      scene.add(fmt::format("gputally_gpu_{}", metric),
+                fmt::format("gpu_uuid=GPU-{0} gpu={0} gpu_model=H100 hostname=n {1}", card, labels),
+                value, when);
+    };
+    report("assignments_known", "", between(0, 3) > 0 ? 1 : 0);
+    report("processes_known", "", between(0, 3) > 0 ? 1 : 0);
+    report("replicas", "", between(1, 3));
+    report("memory_used_bytes", "", between(0, 80) * 1e9);
+    for (int pod = 0; pod < 4; ++pod) {
+      const std::string holder = fmt::format("holder_namespace=t holder_pod=p{}", pod);
+      if (between(0, 2) == 0) report("pod_replicas", holder, between(1, 2));
+      if (between(0, 1) == 0) report("pod_memory_bytes", holder, between(0, 40) * 1e9);
     }
   }
 

@@ -24,22 +24,14 @@ struct Want {
   Shares shares{};
 };
 
-// On a HAMi node a plain request is HAMi's too, and gets all of the card's memory.
-bool runs_hami(const NodeMoment& node) {
-  if (node.listing != nullptr && node.listing->hami) return true;
-  return std::ranges::any_of(node.askers, [](const Asker& asker) {
-    return std::ranges::count(asker.asks, Ask::Scheduler::hami, &Ask::scheduler) > 0;
-  });
-}
-
 bool same_shape(const MigShape* shape, const std::optional<MigShape>& other) {
   return shape == nullptr ? !other.has_value() : *shape == other;
 }
 
 std::optional<double> card_bytes(const NodeMoment& node, const Offer& offer) {
   for (const CardMoment& card : node.cards) {
-    const telemetry::UnitState* state = card.units.front().state;
-    if (!card.partitioned() && state != nullptr && state->total_bytes) return state->total_bytes;
+    const std::optional<double> total = card.units.front().total_bytes;
+    if (!card.partitioned() && total) return total;
   }
   return offer.card_bytes();
 }
@@ -57,7 +49,8 @@ Want want_of(const NodeMoment& node, const Offer& offer, telemetry::PodName pod,
   const int replicas = offer.replicas(ask.resource);
   double by_memory = 1.0 / replicas;
   double by_slots = by_memory;
-  if (ask.scheduler != Ask::Scheduler::plain || runs_hami(node)) {
+  // On a HAMi node a plain request is HAMi's too, and gets all of the card's memory.
+  if (ask.scheduler != Ask::Scheduler::plain || node.runs_hami) {
     want.rule = Rule::fraction;
     by_memory = memory_fraction(ask, card_bytes(node, offer), replicas);
     // Without replicas to count, the fraction is the pod's only measure.
@@ -153,9 +146,8 @@ void pour(Part& pool, Want& want, std::vector<Part>& parts) {
 
 }  // namespace
 
-bool asks_for_fraction(const NodeMoment& node, const Asker& asker) {
-  return runs_hami(node) ||
-         std::ranges::count(asker.asks, Ask::Scheduler::kai, &Ask::scheduler) > 0;
+bool asks_kai(const Asker& asker) {
+  return std::ranges::count(asker.asks, Ask::Scheduler::kai, &Ask::scheduler) > 0;
 }
 
 void draw_requests(const NodeMoment& node, const Offer& offer, std::vector<Placement> placed,

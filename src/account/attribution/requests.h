@@ -7,15 +7,14 @@
 
 namespace gputally::attribution {
 
-// Replicas of one card or instance that the exporter showed to be a pod's.
+// Replicas of one card or instance that the agent or the exporter showed to be a pod's.
 struct Placement {
   telemetry::PodName pod;
   const MigShape* shape = nullptr;
   int replicas = 0;
 };
 
-// Whether the pod pays a fraction of memory in place of replicas.
-bool asks_for_fraction(const NodeMoment& node, const Asker& asker);
+bool asks_kai(const Asker& asker);
 
 // Gives each request that `placed` does not account for its share out of the node's free,
 // unattributed and unknown parts. What they leave of those is free.

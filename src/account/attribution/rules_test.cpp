@@ -190,6 +190,15 @@ TEST(Mig, InstancesArePartsOfOneCard) {
                  "label_nvidia_com_gpu_product=NVIDIA-H100-80GB-HBM3-MIG-1g.10gb")
            .request("a", 3),
        {{"~a", .375}, {"free", 1.625}}},
+      {"instances are time-sliced too",
+       Scene().card(0, "FB_USED", "GPU_I_PROFILE=3g.40gb GPU_I_ID=1", 9).node(4).request("a", 1),
+       {{"~a", .125}, {"free", .875}}},
+      {"a label counts the instances that nothing reports",
+       Scene()
+           .node(0, "label_nvidia_com_gpu_count=1 label_nvidia_com_mig_3g_40gb_count=2")
+           .add("kube_node_status_capacity", "node=n resource=nvidia_com_mig_3g_40gb", 8)
+           .request("a", 1, {}, "nvidia_com_mig_3g_40gb"),
+       {{"~a", .125}, {"free", .875}}},
       {"1g.10gb is a quarter of a 40 GB card",
        Scene().add("DCGM_FI_DEV_FB_USED",
                    "UUID=x modelName=A100-SXM4-40GB GPU_I_PROFILE=1g.10gb namespace=t pod=a", 9),
@@ -243,6 +252,99 @@ TEST(Nodes, NoCardCountsTwice) {
        on_host("pod-1").add("kube_pod_info", "namespace=ops pod=pod-1 node=n", 1),
        {{"free", 2}}},
       {"a domain makes no other node", on_host("n.example.com"), {{"free", 2}}},
+  });
+}
+
+TEST(Nodes, ChangesOfHardwareAddNoHours) {
+  const auto at = [](Scene scene, std::string_view uuid, int index, Scrapes when) {
+    return scene.add("DCGM_FI_DEV_GPU_UTIL", fmt::format("UUID={} gpu={} Hostname=n", uuid, index),
+                     0, when);
+  };
+  const Scene before_failure = at(at(Scene().node(2), "x", 0, {0, 28}), "y", 1, {0, 28});
+  check({
+      {"cards are renumbered after one fails",
+       at(at(before_failure, "y", 0, {30, 60}), "z", 1, {30, 60}),
+       {{"free", 2}}},
+      {"one scrape has both the old card and the new",
+       at(at(Scene().node(1), "x", 0, {0, 30}), "y", 0, {30, 60}),
+       {{"free", 1}}},
+      {"an idle card without a host name does not make its neighbour shared",
+       Scene()
+           .add("DCGM_FI_DEV_GPU_UTIL", "UUID=x namespace=t pod=a", 50)
+           .add("DCGM_FI_DEV_GPU_UTIL", "UUID=y", 0)
+           .node(2)
+           .request("a", 1),
+       {{"a", 1}, {"free", 1}}},
+      {"a pod recreated on another node pays only there",
+       Scene()
+           .card(0, "GPU_UTIL", kA, 0)
+           .node(1)
+           .add("kube_node_status_capacity", "node=m resource=nvidia_com_gpu", 1)
+           .add("kube_pod_container_resource_requests",
+                "namespace=t pod=a node=m resource=nvidia_com_gpu", 1),
+       {{"~a", 1}, {"free", 1}}},
+  });
+}
+
+// A card of 10,000 bytes, as the agent reports it.
+struct AgentScene : Scene {
+  AgentScene(int replicas, double used, Scrapes scrapes = {}) : when(scrapes) {
+    report("memory_used_bytes", "", used).report("memory_reserved_bytes", "", 100);
+    report("memory_free_bytes", "", 9900 - used).report("replicas", "", replicas);
+    report("assignments_known", "", replicas > 0 ? 1 : 0).report("processes_known", "", 1);
+  }
+
+  AgentScene& report(std::string_view metric, std::string_view labels, double value) {
+    add(fmt::format("gputally_gpu_{}", metric),
+        fmt::format("gpu_uuid=GPU-0 gpu=0 hostname=n namespace=ops pod=agent {}", labels), value,
+        when);
+    return *this;
+  }
+  AgentScene& assigned(std::string_view pod, int replicas = 1) {
+    return report("pod_replicas", fmt::format("holder_namespace=t holder_pod={}", pod), replicas);
+  }
+  AgentScene& uses(std::string_view pod, double bytes, bool listed = true) {
+    if (listed) add("kube_pod_info", fmt::format("namespace=t pod={0} uid=u-{0} node=n", pod), 1);
+    return report("pod_memory_bytes", fmt::format("holder_pod_uid=u-{}", pod), bytes);
+  }
+
+  Scrapes when;
+};
+
+TEST(Agent, IsTheFirstRankOfEvidence) {
+  const Scene shared =
+      AgentScene(4, 5000).assigned("a", 2).assigned("b").uses("a", 1000).uses("b", 2000).uses("x",
+                                                                                              1500);
+  check({
+      {"sharers, a trespasser, the driver and a host process",
+       shared,
+       {{"a", .1}, {"b", .2}, {"!x", .15}, {"driver", .01}, {"unattributed", .05}, {"free", .49}}},
+      {"by slots a trespasser takes from what is left",
+       shared,
+       {{"a", .5}, {"b", .25}, {"!x", .15}, {"free", .1}},
+       Basis::slots},
+      {"a sole holder pays for the card",
+       AgentScene(1, 500).assigned("a").uses("a", 500),
+       {{"a", 1}}},
+      {"but not for a trespasser's part",
+       AgentScene(1, 3000).assigned("a").uses("a", 500).uses("x", 2500),
+       {{"a", .75}, {"!x", .25}}},
+      {"a trespasser that nothing names goes by its UID",
+       AgentScene(1, 2000).uses("x", 2000, false),
+       {{"!u-x", .2}, {"driver", .01}, {"free", .79}}},
+      {"a process that may be the holder's is no trespass",
+       AgentScene(4, 2000).assigned("a").uses("a", 2000, false),
+       {{"~a", .25}, {"driver", .01}, {"free", .74}}},
+      {"without the kubelet, a request makes a process's pod a holder",
+       AgentScene(0, 3000).uses("a", 1000).uses("x", 2000).node(4).request("a", 1),
+       {{"a", .1}, {"driver", .01}, {"unattributed", .2}, {"free", .69}}},
+      {"KAI's sharers are no trespassers",
+       AgentScene(1, 1000).uses("a", 1000).add(
+           "kube_pod_annotations", "namespace=t pod=a uid=u-a annotation_gpu_fraction=0.5", 1),
+       {{"a", .1}, {"driver", .01}, {"free", .89}}},
+      {"the exporter takes over when the agent stops, though their scrapes interleave",
+       AgentScene(1, 0, {0, 28}).assigned("a").card(0, "FB_USED", kB, 0, {-1, 61}),
+       {{"a", .5}, {"b", .5}}},
   });
 }
 

@@ -92,9 +92,11 @@ class Scene {
   std::map<prometheus::SeriesName, prometheus::Samples> samples;
 };
 
-// A holder's pod name, with "~" in front where it is estimated; or the kind of a platform's line.
+// A pod's name, after "~" where it is estimated and "!" where it trespasses; or the kind of a
+// platform's line.
 inline std::string party_of(const records::Line& line) {
   if (!line.pod) return std::string(name_of(line.kind));
+  if (line.kind == records::Kind::trespass) return "!" + line.pod->name;
   return (line.estimated ? "~" : "") + line.pod->name;
 }
 

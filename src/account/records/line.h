@@ -29,11 +29,12 @@ enum class Rule : std::uint8_t {
   left_by_requests,  // What requests leave of a node.
   unpartitioned,     // Outside every MIG instance.
   gap,               // Not observed.
+  trespass,          // Memory of a pod that was never given the card.
 };
 
 inline constexpr Kind kLastKind = Kind::unknown;
 inline constexpr Evidence kLastEvidence = Evidence::requests;
-inline constexpr Rule kLastRule = Rule::gap;
+inline constexpr Rule kLastRule = Rule::trespass;
 
 std::string_view name_of(Kind kind);
 std::string_view name_of(Evidence evidence);

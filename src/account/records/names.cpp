@@ -32,6 +32,9 @@ constexpr RuleText kRules[] = {
     {"left-by-requests", "The requests on the node leave this."},
     {"unpartitioned", "This part of the card is in no MIG instance."},
     {"gap", "Neither the exporter nor kube-state-metrics reported."},
+    {"trespass",
+     "The pod has processes on a card that it was never given, and pays their memory over the "
+     "card's."},
 };
 static_assert(std::size(kRules) == static_cast<std::size_t>(kLastRule) + 1);
 

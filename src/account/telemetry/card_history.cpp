@@ -13,10 +13,13 @@ namespace {
 // A MIG instance's profile and ID; both are empty for the whole card.
 using UnitName = std::pair<std::string_view, std::string_view>;
 
+// A node, and an index on it.
+using Slot = std::pair<std::string_view, std::string_view>;
+
 struct CardSamples {
   std::map<UnitName, UnitSamples> units;
-  std::map<std::string_view, Intervals> nodes;  // When it reported from each.
-  std::vector<std::vector<Instant>> scrapes;    // Of each field.
+  std::map<Slot, Intervals> slots;            // When it reported from each.
+  std::vector<std::vector<Instant>> scrapes;  // Of each group of series that are timed together.
   Timeline<double> watts;
 };
 
@@ -30,24 +33,37 @@ void add_to(Intervals& intervals, const Intervals& more) {
   intervals.insert(intervals.end(), more.begin(), more.end());
 }
 
+void file_agents_series(const CardSeries& series, Timeline<double> values, AgentSamples& agent) {
+  const Field field = series.metric->field;
+  if (field != Field::pod_replicas && field != Field::pod_memory) {
+    add_to(agent.of_unit[field], known(std::move(values)));
+  } else if (!series.holder.empty()) {
+    AgentSamples::Pod& pod = agent.pods[series.holder];
+    pod.joined = pod.joined && series.joined;
+    pod.uid_known = pod.uid_known || !series.holder_uid.empty();
+    add_to(field == Field::pod_replicas ? pod.replicas : pod.bytes, known(std::move(values)));
+  }
+}
+
 void file_series(const CardSeries& series, Timeline<double> values, CardSamples& card) {
   const Field field = series.metric->field;
   const Intervals extent = extent_of(values);
   UnitSamples& unit = card.units[{series.profile, series.instance}];
   add_to(unit.present, extent);
-  add_to(card.nodes[series.node], extent);
+  add_to(card.slots[{series.node, series.index}], extent);
+  // Every instance and sharer repeats the whole card's power.
+  if (field == Field::power) add_to(card.watts, std::exchange(values, {}));
+  if (series.metric->from_agent()) return file_agents_series(series, std::move(values), unit.agent);
   if (!series.holder.empty()) {
     UnitSamples::Holder& holder = unit.holders[series.holder];
     add_to(holder.replicas[series.replica], extent);
     if (field == Field::used) add_to(holder.used_bytes, values);
   }
-  // Every instance and sharer repeats the whole card's power.
-  Timeline<double>& of_unit = series.own ? unit.own[field] : unit.copies[field];
-  add_to(field == Field::power ? card.watts : of_unit, std::move(values));
+  add_to(series.own ? unit.own[field] : unit.copies[field], std::move(values));
 }
 
-// The series of one field are timed together: one that a scrape lacks has ended.
-Result<void> read_field(std::span<const CardSeries* const> series, Interval range,
+// These series are timed together: one that a scrape lacks has ended.
+Result<void> read_group(std::span<const CardSeries* const> series, Interval range,
                         CardSamples& card) {
   struct Read {
     const CardSeries* series;
@@ -73,18 +89,18 @@ Result<void> read_field(std::span<const CardSeries* const> series, Interval rang
 }
 
 std::vector<Sighting> sightings_of(const CardSamples& card) {
-  Timeline<std::string_view> nodes;
-  for (const auto& [node, reported] : card.nodes) {
-    nodes = overlaid(std::move(nodes), timeline_of(united(reported), node));
+  Timeline<Slot> slots;
+  for (const auto& [slot, reported] : card.slots) {
+    slots = overlaid(std::move(slots), timeline_of(united(reported), slot));
   }
   std::vector<Sighting> sightings;
-  for (const auto& [time, node] : nodes) {
+  for (const auto& [time, slot] : slots) {
     Instant last_sample = time.start;
     for (const std::vector<Instant>& scrapes : card.scrapes) {
       const auto after = std::ranges::lower_bound(scrapes, time.end);
       if (after != scrapes.begin()) last_sample = std::max(last_sample, *(after - 1));
     }
-    sightings.push_back({time, last_sample, node});
+    sightings.push_back({time, last_sample, slot.first, slot.second});
   }
   return sightings;
 }
@@ -125,13 +141,15 @@ Result<UnitHistory> finish_unit(const UnitName& name, UnitSamples samples,
 
 Result<CardHistory> card_history(std::span<const CardSeries* const> series, Interval range,
                                  records::Detail detail) {
-  std::map<Field, std::vector<const CardSeries*>> by_field;
+  // The exporter's series go by field. The agent's all come in one scrape, at other times.
+  std::map<std::optional<Field>, std::vector<const CardSeries*>> groups;
   for (const CardSeries* one : series) {
-    by_field[one->metric->field].push_back(one);
+    const CardMetric& metric = *one->metric;
+    groups[metric.from_agent() ? std::nullopt : std::optional(metric.field)].push_back(one);
   }
   CardSamples samples;
-  for (const auto& [field, of_field] : by_field) {
-    TRY(read_field(of_field, range, samples));
+  for (const auto& [field, group] : groups) {
+    TRY(read_group(group, range, samples));
   }
 
   CardHistory history{.card = std::make_shared<const records::Card>(identify(series)),

@@ -13,13 +13,21 @@
 
 namespace gputally::telemetry {
 
-// A pod that the exporter names on a card or MIG instance.
+// A pod that the agent or the exporter names as a holder of a card or MIG instance.
 struct Claim {
   PodName pod;
   int replicas = 1;
-  bool by_replica = false;      // Its series carry vgpu, so every sharer is named.
-  std::optional<double> bytes;  // What its FB_USED series say, which may be a copy of the card's.
+  bool by_replica = false;  // The exporter's series carry vgpu, so it names every sharer.
+  // Its memory. Unless the agent measured it, this may be a copy of the card's.
+  std::optional<double> bytes;
   bool operator==(const Claim&) const = default;
+};
+
+// A pod that has processes on a card and no claim to it.
+struct Visitor {
+  PodName pod;
+  double bytes = 0;
+  bool operator==(const Visitor&) const = default;
 };
 
 struct Memory {
@@ -35,6 +43,11 @@ struct UnitState {
   bool in_use = false;
   std::optional<double> total_bytes;
   std::optional<Memory> own_memory;  // From the card's own series, where it is shared.
+
+  bool assigned_by_agent = false;  // The claims are the kubelet's, and complete.
+  bool measured_by_agent = false;  // Memory and visitors come from the driver's list of processes.
+  std::optional<int> replicas;     // What the kubelet offers of it.
+  std::vector<Visitor> visitors;
   bool operator==(const UnitState&) const = default;
 };
 
@@ -48,11 +61,12 @@ struct UnitHistory {
   Timeline<double> used_bytes;
 };
 
-// An unbroken stretch in which the card reported from one node.
+// An unbroken stretch in which the card reported from one node and index.
 struct Sighting {
   Interval time;
   Instant last_sample;
   std::string_view node;
+  std::string_view index;
 };
 
 struct CardHistory {

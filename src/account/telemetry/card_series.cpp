@@ -23,24 +23,50 @@ bool names_the_exporter(std::string_view name) {
   return name.contains("dcgm") && name.contains("exporter");
 }
 
-// The pods of a DaemonSet differ only after the last dash.
+// The pods of a DaemonSet differ only in their last five letters.
 PodName family_of(PodName pod) {
-  return {pod.name_space, pod.name.substr(0, pod.name.rfind('-'))};
+  constexpr std::size_t kSuffix = 5;
+  const std::size_t dash = pod.name.rfind('-');
+  const bool generated = dash != std::string_view::npos && pod.name.size() - dash == kSuffix + 1;
+  return generated ? PodName{pod.name_space, pod.name.substr(0, dash)} : pod;
 }
 
-void find_pods(const prometheus::SeriesName& name, CardSeries& card) {
-  const PodName plain{first_label(name, {"namespace"}), first_label(name, {"pod"})};
+PodName plain_pod(const prometheus::SeriesName& name) {
+  return {first_label(name, {"namespace"}), first_label(name, {"pod"})};
+}
+
+void find_agents_pods(const prometheus::SeriesName& name, CardSeries& card) {
+  card.exporter = plain_pod(name);
+  card.holder = {name.label("holder_namespace"), name.label("holder_pod")};
+  card.holder_uid = name.label("holder_pod_uid");
+  if (card.holder.empty() && !card.holder_uid.empty()) {
+    card.holder = {"unknown", card.holder_uid};
+    card.joined = false;
+  }
+}
+
+void find_exporters_pods(const prometheus::SeriesName& name, CardSeries& card) {
+  const PodName plain = plain_pod(name);
   const PodName renamed{first_label(name, {"exported_namespace", "pod_namespace", "namespace"}),
                         first_label(name, {"exported_pod", "pod_name"})};
+  card.holder_uid = name.label("pod_uid");
   if (!renamed.empty() && renamed.name != plain.name) {
     card.exporter = plain;
     if (!names_the_exporter(renamed.name)) card.holder = renamed;
     return;
   }
-  const bool is_exporter = names_the_exporter(plain.name) ||
-                           names_the_exporter(first_label(name, {"container"})) ||
-                           (plain.name == card.host && !first_label(name, {"job"}).empty());
+  const std::string_view container = first_label(name, {"container"});
+  const std::string_view job = first_label(name, {"job"});
+  const bool is_exporter = names_the_exporter(plain.name) || names_the_exporter(container) ||
+                           (container == "exporter" && job.contains("dcgm")) ||
+                           (plain.name == card.host && !job.empty());
   (is_exporter ? card.exporter : card.holder) = plain;
+}
+
+// "1c.3g.40gb" and "1g.10gb+me" are the GPU instances "3g.40gb" and "1g.10gb".
+std::string_view instance_profile(std::string_view profile) {
+  if (profile.size() > 3 && profile.substr(1, 2) == "c.") profile.remove_prefix(3);
+  return profile.substr(0, profile.find('+'));
 }
 
 Result<CardSeries> describe(const prometheus::SeriesRef& series) {
@@ -53,7 +79,7 @@ Result<CardSeries> describe(const prometheus::SeriesRef& series) {
       .model = first_label(name, {"modelName", "gpu_model"}),
       .host = first_label(name, {"Hostname", "node", "kubernetes_node"}),
       .instance = first_label(name, {"GPU_I_ID"}),
-      .profile = first_label(name, {"GPU_I_PROFILE"}),
+      .profile = instance_profile(first_label(name, {"GPU_I_PROFILE"})),
       .replica = first_label(name, {"vgpu"}),
   };
   if (card.uuid.empty()) {
@@ -64,7 +90,13 @@ Result<CardSeries> describe(const prometheus::SeriesRef& series) {
     }
     card.uuid = fmt::format("{}/{}", card.host, card.index);
   }
-  find_pods(name, card);
+  // Azure's managed Prometheus stores values in lower case.
+  if (card.uuid.starts_with("gpu-")) card.uuid.replace(0, 3, "GPU");
+  if (card.metric->from_agent()) {
+    find_agents_pods(name, card);
+  } else {
+    find_exporters_pods(name, card);
+  }
   return card;
 }
 
@@ -80,7 +112,8 @@ Result<std::vector<CardSeries>> describe_card_series(
   }
   for (CardSeries& card : described) {
     // An exporter of any name gives itself away on held cards, where it stands beside the holder.
-    if (card.exporter.empty() && exporters.contains(family_of(card.holder))) {
+    if (!card.metric->from_agent() && card.exporter.empty() &&
+        exporters.contains(family_of(card.holder))) {
       card.exporter = std::exchange(card.holder, {});
     }
     card.own = card.holder.empty() && card.replica.empty();
@@ -91,6 +124,11 @@ Result<std::vector<CardSeries>> describe_card_series(
 
 bool is_reservation_pod(PodName pod) {
   return pod.name_space == "kai-resource-reservation" || pod.name_space == "runai-reservation";
+}
+
+bool is_gpu_daemon(PodName pod) {
+  return pod.name.contains("mps-control-daemon") || pod.name.starts_with("nvidia-dcgm") ||
+         names_the_exporter(pod.name) || is_reservation_pod(pod);
 }
 
 records::Labels holder_labels(const CardSeries& series) {

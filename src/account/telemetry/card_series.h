@@ -18,7 +18,7 @@ struct PodName {
   auto operator<=>(const PodName&) const = default;
 };
 
-// What the labels of one dcgm-exporter series mean. The views point into `series`.
+// What the labels of one series of dcgm-exporter or the agent mean. The views point into `series`.
 struct CardSeries {
   prometheus::SeriesRef series;
   const CardMetric* metric = nullptr;
@@ -32,6 +32,10 @@ struct CardSeries {
   std::string_view profile;   // its profile.
 
   PodName holder;
+  // The agent knows the pod of a process by UID alone. Until that is joined to a name, the holder
+  // is the UID in namespace "unknown".
+  std::string_view holder_uid;
+  bool joined = true;
   PodName exporter;          // The scraped pod, where Prometheus recorded it.
   std::string_view replica;  // The vgpu label.
   bool own = true;           // It is the card's own series, not a copy or a pod's part.
@@ -43,6 +47,9 @@ Result<std::vector<CardSeries>> describe_card_series(
 
 // KAI's placeholder, which requests a whole card on behalf of the pods that share it.
 bool is_reservation_pod(PodName pod);
+
+// NVIDIA's own daemons, which open every card without being given any.
+bool is_gpu_daemon(PodName pod);
 
 // The holder's own Kubernetes labels, which the exporter can be told to copy onto its series.
 records::Labels holder_labels(const CardSeries& series);

@@ -3,13 +3,15 @@
 #include <algorithm>
 #include <set>
 
+#include "account/telemetry/agent_pods.h"
 #include "account/telemetry/node_finder.h"
 #include "base/core/parallel.h"
 
 namespace gputally::telemetry {
 
 Result<std::vector<std::unique_ptr<Cluster>>> Cluster::assemble(
-    std::vector<prometheus::SeriesRef> series, std::string_view default_name, Interval range) {
+    std::vector<prometheus::SeriesRef> series, std::string_view default_name, Interval range,
+    const Mask* mask) {
   // A fixed order settles every tie the same way, in whatever order the source answered.
   const auto name_of = [](const prometheus::SeriesRef& one) -> const prometheus::SeriesName& {
     return one->name();
@@ -28,12 +30,12 @@ Result<std::vector<std::unique_ptr<Cluster>>> Cluster::assemble(
     cluster.name = cluster_name;
     cluster.range = range;
     cluster.series_ = std::move(own);
-    TRY(cluster.interpret());
+    TRY(cluster.interpret(mask));
   }
   return clusters;
 }
 
-Result<void> Cluster::interpret() {
+Result<void> Cluster::interpret(const Mask* mask) {
   std::vector<prometheus::SeriesRef> of_cards;
   for (const prometheus::SeriesRef& one : series_) {
     if (card_metric(one->name().metric) != nullptr) {
@@ -44,8 +46,10 @@ Result<void> Cluster::interpret() {
   }
   card_series = TRY(describe_card_series(of_cards));
   for (const CardSeries& one : card_series) {
-    if (!one.holder.empty()) kube.pods[one.holder].named_on.push_back(&one);
+    if (one.holder.empty() || one.metric->from_agent()) continue;
+    kube.pods[one.holder].named_on.push_back(&one);
   }
+  join_agents_pods(card_series, kube, mask);
   TRY(read_nodes());
   TRY(read_pods());
   TRY(find_when_kube_stands());
@@ -69,7 +73,8 @@ Result<void> Cluster::read_pods() {
   std::vector<PodHistory*> wanted;
   std::map<std::string_view, Timeline<records::Labels>> namespace_labels;
   for (const auto& [pod, series] : kube.pods) {
-    if (is_reservation_pod(pod) || (!series.asks_for_gpus() && series.named_on.empty())) continue;
+    const bool matters = series.asks_for_gpus() || !series.named_on.empty() || series.seen_by_agent;
+    if (!matters || is_reservation_pod(pod)) continue;
     wanted.push_back(&(pods[pod] = {.name = pod}));
     if (namespace_labels.contains(pod.name_space)) continue;
     const SeriesList& of_namespace = kube.namespace_labels[pod.name_space];
@@ -114,10 +119,12 @@ void Cluster::place_cards() {
     by_card[one.uuid].push_back(&one);
   }
   for (const CardSeries& one : card_series) {
-    NodeTelemetry& node = nodes[one.node];
+    // Cards of no known machine have nothing to do with one another.
+    NodeTelemetry& node = nodes[one.node.empty() ? one.uuid : one.node];
     node.name = one.node;
     node.unmatched = !kube.nodes.empty() && !kube.nodes.contains(one.node);
     has_unmatched_cards = has_unmatched_cards || node.unmatched;
+    has_hostless_cards = has_hostless_cards || (node.unmatched && one.host.empty());
     node.cards.try_emplace(one.uuid, by_card.at(one.uuid));
   }
 }
@@ -125,13 +132,21 @@ void Cluster::place_cards() {
 void Cluster::place_asks() {
   for (const auto& [pod_name, pod] : pods) {
     std::set<std::string_view> asked;
-    for (const Span<PodState>& span : pod.state) {
-      if (!span.value.asks.empty() && !span.value.node.empty()) asked.insert(span.value.node);
+    for (const auto& [time, state] : pod.state) {
+      if (state.asks.empty() || state.node.empty()) continue;
+      asked.insert(state.node);
+      if (state.placed_by_hami ||
+          std::ranges::count(state.asks, Ask::Scheduler::hami, &Ask::scheduler) > 0) {
+        nodes[state.node].runs_hami.push_back(time.widened(kLabelReach));
+      }
     }
     for (const std::string_view node_name : asked) {
       nodes[node_name].name = node_name;
       nodes[node_name].asking.push_back(&pod);
     }
+  }
+  for (auto& [node_name, node] : nodes) {
+    node.runs_hami = united(std::move(node.runs_hami));
   }
 }
 

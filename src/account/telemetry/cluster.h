@@ -10,6 +10,7 @@
 #include "account/telemetry/kube_series.h"
 #include "account/telemetry/node_history.h"
 #include "account/telemetry/pod_history.h"
+#include "base/core/mask.h"
 
 namespace gputally::telemetry {
 
@@ -21,15 +22,18 @@ struct NodeTelemetry {
   bool unmatched = false;  // Nodes are listed, and this is none of them.
   // Each card ever seen on it, by UUID, with all of that card's series.
   std::map<std::string_view, std::vector<const CardSeries*>> cards;
+  Intervals runs_hami;                    // Around the time of any pod that HAMi placed on it.
   std::vector<const PodHistory*> asking;  // Pods that ever ask it for GPUs.
 };
 
 // One cluster in a slice of time. It points into itself and into its series, so it never moves.
 class Cluster {
  public:
-  // Splits `series` by their cluster label, with `default_name` for those that have none.
+  // Splits `series` by their cluster label, with `default_name` for those that have none. `mask`,
+  // which may be null, is that with which the agent hid the names of pods.
   static Result<std::vector<std::unique_ptr<Cluster>>> assemble(
-      std::vector<prometheus::SeriesRef> series, std::string_view default_name, Interval range);
+      std::vector<prometheus::SeriesRef> series, std::string_view default_name, Interval range,
+      const Mask* mask);
 
   Cluster() = default;
   Cluster(const Cluster&) = delete;
@@ -44,9 +48,10 @@ class Cluster {
   std::map<PodName, PodHistory> pods;  // Those that hold or ask for GPUs.
   Intervals kube_stands;               // When any kube-state-metrics series stands.
   bool has_unmatched_cards = false;
+  bool has_hostless_cards = false;  // Unmatched, and without even a host name.
 
  private:
-  Result<void> interpret();
+  Result<void> interpret(const Mask* mask);
   Result<void> read_nodes();
   Result<void> read_pods();
   Result<void> find_when_kube_stands();

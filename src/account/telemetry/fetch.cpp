@@ -38,7 +38,9 @@ void add_by_name(std::vector<Selector>& selectors, const Selector& base, const s
 }
 
 std::vector<Field> first_fields(const FetchPlan& plan) {
-  std::vector<Field> fields = {Field::utilisation, Field::engine, Field::used};
+  std::vector<Field> fields = {Field::utilisation,       Field::engine,          Field::used,
+                               Field::assignments_known, Field::processes_known, Field::replicas,
+                               Field::pod_replicas,      Field::pod_memory};
   const bool all = plan.every_card_metric || plan.detail >= records::Detail::signals;
   if (all || plan.detail >= records::Detail::energy) fields.push_back(Field::power);
   if (all) {
@@ -66,8 +68,9 @@ std::vector<Selector> first_round(const std::vector<Field>& fields) {
 
 // What the first round shows to be worth asking about.
 struct Leads {
-  Names pods;                     // They hold or ask for GPUs.
-  Names exporters;                // Only their nodes matter.
+  Names pods;       // They hold or ask for GPUs.
+  Names uids;       // Of pods in which the agent found processes, and which request nothing.
+  Names exporters;  // Only their nodes matter.
   std::string pod_label = "pod";  // As kube-state-metrics' series have it.
   bool cards = false;
   bool splits_by_memory = false;
@@ -94,13 +97,23 @@ Result<Leads> find_leads(const std::vector<SeriesRef>& series) {
   const std::vector<CardSeries> cards = TRY(describe_card_series(of_cards));
   for (const CardSeries& card : cards) {
     leads.cards = true;
-    if (!card.holder.empty()) leads.pods.emplace(card.holder.name);
+    if (!card.joined) {
+      leads.uids.emplace(card.holder_uid);
+    } else if (!card.holder.empty()) {
+      leads.pods.emplace(card.holder.name);
+    }
     if (!kube.nodes.contains(card.host)) {
       leads.exporters.insert({std::string(card.exporter.name), std::string(card.host)});
     }
     // Only an exporter that measures memory per pod puts these on FB_USED.
     const bool per_pod = !first_label(card.series->name(), {"vgpu", "pod_uid"}).empty();
     leads.splits_by_memory |= per_pod && card.metric->field == Field::used;
+    leads.splits_by_memory |= card.metric->from_agent();
+  }
+  for (const auto& [name, pod] : kube.pods) {
+    for (const std::string_view uid : pod.uids) {
+      leads.uids.erase(std::string(uid));
+    }
   }
   leads.exporters.erase("");
   return leads;
@@ -116,9 +129,13 @@ std::vector<Selector> second_round(const Leads& leads, const std::vector<Field>&
   if (!fields.empty()) selectors.push_back({metric_names(fields), {}});
   const Matcher finished =
       prometheus::one_of("phase", {"Succeeded", "Failed", "succeeded", "failed"});
-  add_by_name(selectors, {metrics({kube::kPodInfo, kube::kPodLabels}), {}}, leads.pod_label,
-              leads.pods);
-  add_by_name(selectors, {metrics({kube::kPodPhase}), {finished}}, leads.pod_label, leads.pods);
+  const Selector about_pods[] = {
+      {metrics({kube::kPodInfo, kube::kPodLabels, kube::kPodAnnotations}), {}},
+      {metrics({kube::kPodPhase}), {finished}}};
+  for (const Selector& about : about_pods) {
+    add_by_name(selectors, about, leads.pod_label, leads.pods);
+    add_by_name(selectors, about, "uid", leads.uids);
+  }
   add_by_name(selectors, {metrics({kube::kPodInfo}), {}}, leads.pod_label, leads.exporters);
   return selectors;
 }

@@ -16,6 +16,11 @@ bool is_about_gpus(std::string_view resource) {
 
 void add_pod_series(PodSeries& pod, const prometheus::Series& series) {
   const prometheus::SeriesName& name = series.name();
+  if (const std::string_view uid = name.label("uid"); uid.empty()) {
+    pod.has_series_without_uid = true;
+  } else {
+    pod.uids.insert(uid);
+  }
   if (name.metric == kube::kPodInfo) {
     pod.info.push_back(&series);
   } else if (name.metric == kube::kPodOwner) {
@@ -23,7 +28,8 @@ void add_pod_series(PodSeries& pod, const prometheus::Series& series) {
   } else if (name.metric == kube::kPodLabels) {
     pod.labels.push_back(&series);
   } else if (name.metric == kube::kPodAnnotations) {
-    if (has_kai_annotation(name)) pod.annotations.push_back(&series);
+    pod.annotations.push_back(&series);
+    pod.has_kai_fraction |= has_kai_annotation(name);
   } else if (name.metric == kube::kPodPhase) {
     if (equal_ignoring_case(name.label("phase"), "Succeeded")) pod.succeeded.push_back(&series);
     if (equal_ignoring_case(name.label("phase"), "Failed")) pod.failed.push_back(&series);
@@ -40,7 +46,8 @@ void add_node_series(NodeSeries& node, const prometheus::Series& series) {
     node.info.push_back(&series);
   } else if (name.metric == kube::kNodeLabels) {
     node.labels.push_back(&series);
-  } else if (is_about_gpus(name.label("resource"))) {
+  } else if (is_about_gpus(name.label("resource")) || name.label("resource") == "cpu") {
+    // Every node has CPUs, so that series lists it where no other does.
     node.capacity[name.label("resource")].push_back(&series);
   }
 }

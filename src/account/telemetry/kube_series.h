@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 #include <string_view>
 #include <vector>
 
@@ -34,8 +35,12 @@ struct PodSeries {
   SeriesList failed;
   std::map<std::string_view, ContainerSeries> containers;
   std::vector<const CardSeries*> named_on;  // The exporter's series that name it as holder.
+  bool seen_by_agent = false;
+  std::set<std::string_view> uids;  // More than one if it was recreated under the same name.
+  bool has_series_without_uid = false;
+  bool has_kai_fraction = false;
 
-  [[nodiscard]] bool asks_for_gpus() const { return !containers.empty() || !annotations.empty(); }
+  [[nodiscard]] bool asks_for_gpus() const { return !containers.empty() || has_kai_fraction; }
 };
 
 // One cluster's kube-state-metrics series, by the object that they describe.

@@ -43,6 +43,21 @@ constexpr CardMetric kCardMetrics[] = {
     {"DCGM_FI_DEV_SM_CLOCK", Field::sign_of_life, 1},
     {"DCGM_FI_DEV_TOTAL_ENERGY_CONSUMPTION", Field::sign_of_life, 1},
     {"DCGM_FI_DEV_GPU_ENERGY_JOULES_TOTAL", Field::sign_of_life, 1},
+
+    {"gputally_gpu_busy_ratio", Field::utilisation, 1},
+    {"gputally_gpu_memory_used_bytes", Field::used, 1},
+    {"gputally_gpu_memory_free_bytes", Field::free, 1},
+    {"gputally_gpu_memory_reserved_bytes", Field::reserved, 1},
+    {"gputally_gpu_memory_total_bytes", Field::total, 1},
+    {"gputally_gpu_power_watts", Field::power, 1},
+    {"gputally_gpu_sm_active_ratio", Field::sm, 1},
+    {"gputally_gpu_tensor_active_ratio", Field::tensor, 1},
+    {"gputally_gpu_bandwidth_ratio", Field::dram, 1},
+    {"gputally_gpu_assignments_known", Field::assignments_known, 1},
+    {"gputally_gpu_processes_known", Field::processes_known, 1},
+    {"gputally_gpu_replicas", Field::replicas, 1},
+    {"gputally_gpu_pod_replicas", Field::pod_replicas, 1},
+    {"gputally_gpu_pod_memory_bytes", Field::pod_memory, 1},
 };
 
 constexpr std::string_view kKubeMetrics[] = {
@@ -54,6 +69,7 @@ constexpr std::string_view kKubeMetrics[] = {
 // Above any card, and below DCGM's blank values in every unit but one.
 constexpr double kMostBytes = 4096 * kGiB;
 constexpr double kMostWatts = 10'000;
+constexpr double kMostReplicas = 10'000;
 // That one: the 32-bit blanks, read as bytes, are just under 2 GiB.
 constexpr double kFirstBlank32 = 2147483632;
 constexpr double kLastBlank32 = kFirstBlank32 + 3;
@@ -68,7 +84,11 @@ double most_of(Field field) {
     case Field::free:
     case Field::reserved:
     case Field::total:
+    case Field::pod_memory:
       return kMostBytes;
+    case Field::replicas:
+    case Field::pod_replicas:
+      return kMostReplicas;
     case Field::power:
       return kMostWatts;
     case Field::sign_of_life:

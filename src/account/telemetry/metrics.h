@@ -10,7 +10,8 @@
 
 #include "io/prometheus/series.h"
 
-// The names under which dcgm-exporter and kube-state-metrics report what a bill needs.
+// The names under which dcgm-exporter, gputally-agent and kube-state-metrics report what a bill
+// needs.
 namespace gputally::telemetry {
 
 // What a card reports, whatever the exporter's version calls it.
@@ -26,6 +27,12 @@ enum class Field : std::uint8_t {
   tensor,
   dram,
   memory_copy,
+  // From gputally-agent only.
+  assignments_known,
+  processes_known,
+  replicas,
+  pod_replicas,
+  pod_memory,
   sign_of_life,  // Says only that the card exists, and who holds it.
 };
 inline constexpr std::size_t kFieldCount = static_cast<std::size_t>(Field::sign_of_life) + 1;
@@ -34,6 +41,8 @@ struct CardMetric {
   std::string_view name;
   Field field;
   double scale;  // Gives a fraction, bytes or watts.
+
+  [[nodiscard]] bool from_agent() const { return name.starts_with("gputally_"); }
 
   // Converts to those units. A blank-value sentinel, or anything else out of range, is kUnknown.
   void clean(std::span<double> values) const;

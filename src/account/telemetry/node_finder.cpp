@@ -86,19 +86,25 @@ class NodeFinder {
 }  // namespace
 
 void find_nodes(std::vector<CardSeries>& series, const KubeSeries& kube) {
+  // The scrape target's address tells machines apart where the exporter names none.
+  const auto machine_of = [](const CardSeries& one) {
+    return one.host.empty() ? one.series->name().label("instance") : one.host;
+  };
   const NodeFinder finder(kube);
-  std::map<std::string_view, std::string_view> by_host;
+  std::map<std::string_view, std::string_view> by_machine;
   std::map<std::string_view, std::string_view> by_card;
   for (CardSeries& one : series) {
     one.node = finder.find(one);
-    if (!one.node.empty() && !one.host.empty()) by_host[one.host] = one.node;
+    if (!one.node.empty() && !machine_of(one).empty()) by_machine[machine_of(one)] = one.node;
   }
   for (CardSeries& one : series) {
-    if (one.node.empty() && by_host.contains(one.host)) one.node = by_host.at(one.host);
+    const auto known = by_machine.find(machine_of(one));
+    if (one.node.empty() && known != by_machine.end()) one.node = known->second;
     if (!one.node.empty()) by_card[one.uuid] = one.node;
   }
   for (CardSeries& one : series) {
-    if (one.node.empty()) one.node = by_card.contains(one.uuid) ? by_card.at(one.uuid) : one.host;
+    if (!one.node.empty()) continue;
+    one.node = by_card.contains(one.uuid) ? by_card.at(one.uuid) : machine_of(one);
   }
 }
 

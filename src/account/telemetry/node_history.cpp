@@ -17,7 +17,7 @@ Result<Timeline<Listing>> capacity_over_time(std::string_view resource_name,
                                              const SeriesList& series, Interval range) {
   const auto resource = GpuResource::parse(resource_name);
   return newest_of(series, range, [&](const prometheus::SeriesName& /*name*/, double amount) {
-    Listing listing{.hami = !resource && amount > 0};
+    Listing listing{.hami = !resource && resource_name != "cpu" && amount > 0};
     if (resource && amount > 0 && amount <= kMostCapacity) listing.capacity[*resource] = amount;
     return listing;
   });

@@ -29,6 +29,7 @@ struct PodState {
   std::string_view node;
   bool unbound = false;
   bool finished = false;
+  bool placed_by_hami = false;  // By its annotation, whatever it asks for.
   std::vector<Ask> asks;
 
   [[nodiscard]] bool can_hold() const { return !unbound && !finished; }

@@ -60,7 +60,10 @@ std::vector<Ask> asks_in(const Requests& requests) {
   return asks;
 }
 
-PodState kai_state(const prometheus::SeriesName& name, double /*value*/) {
+PodState annotated_state(const prometheus::SeriesName& name, double /*value*/) {
+  if (!name.label("annotation_hami_io_vgpu_devices_allocated").empty()) {
+    return {.placed_by_hami = true};
+  }
   const auto number = [&](std::string_view label) { return parse_number(name.label(label)); };
   Ask ask{.amount = number("annotation_gpu_fraction_num_devices").value_or(1),
           .scheduler = Ask::Scheduler::kai,
@@ -76,6 +79,7 @@ PodState joined(PodState a, const PodState& b) {
   if (a.node.empty()) a.node = b.node;
   a.unbound = a.node.empty() && (a.unbound || b.unbound);
   a.finished = a.finished || b.finished;
+  a.placed_by_hami = a.placed_by_hami || b.placed_by_hami;
   a.asks.insert(a.asks.end(), b.asks.begin(), b.asks.end());
   return a;
 }
@@ -101,9 +105,7 @@ Result<Timeline<PodState>> container_states(const ContainerSeries& container, In
   return states;
 }
 
-}  // namespace
-
-Result<Timeline<PodState>> pod_states(const PodSeries& series, Interval range) {
+Result<Timeline<PodState>> states_of_one_life(const PodSeries& series, Interval range) {
   const auto from_info = [](const prometheus::SeriesName& name, double /*value*/) {
     const std::string_view node = object_label(name, "node");
     return PodState{.node = node, .unbound = node.empty()};
@@ -122,12 +124,45 @@ Result<Timeline<PodState>> pod_states(const PodSeries& series, Interval range) {
     }
   }
   for (const Result<Timeline<PodState>>& more :
-       {newest_of(series.info, range, from_info), newest_of(series.annotations, range, kai_state),
+       {newest_of(series.info, range, from_info),
+        newest_of(series.annotations, range, annotated_state),
         newest_of(series.succeeded, range, from_phase),
         newest_of(series.failed, range, from_phase)}) {
     states = merged(std::move(states), TRY(more), joined);
   }
   return states;
+}
+
+PodSeries with_uid(PodSeries series, std::string_view uid) {
+  const auto keep_own = [&](SeriesList& list) {
+    std::erase_if(list, [&](const auto* one) { return one->name().label("uid") != uid; });
+  };
+  for (SeriesList* list : {&series.info, &series.annotations, &series.succeeded, &series.failed}) {
+    keep_own(*list);
+  }
+  for (auto& [name, container] : series.containers) {
+    for (auto& [resource, requests] : container.requests) {
+      keep_own(requests);
+    }
+  }
+  return series;
+}
+
+}  // namespace
+
+Result<Timeline<PodState>> pod_states(const PodSeries& series, Interval range) {
+  if (series.uids.size() < 2 || series.has_series_without_uid) {
+    return states_of_one_life(series, range);
+  }
+  // A pod that is recreated under its name ends the one before, whose last samples still stand.
+  std::vector<Timeline<PodState>> lives;
+  for (const std::string_view uid : series.uids) {
+    Timeline<PodState> life = TRY(states_of_one_life(with_uid(series, uid), range));
+    if (!life.empty()) lives.push_back(std::move(life));
+  }
+  std::ranges::stable_sort(lives, {}, [](const auto& life) { return life.front().time.start; });
+  return all_merged(std::move(lives),
+                    [](const PodState& /*older*/, const PodState& newer) { return newer; });
 }
 
 }  // namespace gputally::telemetry

@@ -151,6 +151,17 @@ Timeline<T> merged(Timeline<T> first, Timeline<T> second, Choose choose) {
   return both;
 }
 
+// Merges any number, keeping their order. Pairwise, so that thousands take no longer than sorting.
+template <class T, class Choose>
+Timeline<T> all_merged(std::vector<Timeline<T>> timelines, Choose choose) {
+  for (std::size_t stride = 1; stride < timelines.size(); stride *= 2) {
+    for (std::size_t i = 0; i + stride < timelines.size(); i += 2 * stride) {
+      timelines[i] = merged(std::move(timelines[i]), std::move(timelines[i + stride]), choose);
+    }
+  }
+  return timelines.empty() ? Timeline<T>{} : std::move(timelines.front());
+}
+
 // `top`, with `bottom` showing through its gaps.
 template <class T>
 Timeline<T> overlaid(Timeline<T> top, Timeline<T> bottom) {

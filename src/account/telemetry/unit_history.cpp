@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "account/telemetry/standing.h"
+#include "account/telemetry/unit_states.h"
 
 namespace gputally::telemetry {
 namespace {
@@ -12,11 +13,11 @@ using records::Signal;
 constexpr double kInUseBusy = 0.05;
 constexpr double kInUseBytes = kGiB;
 
-using Claims = std::vector<Claim>;
-
-// The card's own series where it has one, else a copy.
+// The agent's value where it has one, else the exporter's own series for the card, else a copy.
 Timeline<double> take_known(UnitSamples& samples, Field field) {
-  return known(overlaid(std::move(samples.own[field]), std::move(samples.copies[field])));
+  Timeline<double> exported =
+      known(overlaid(std::move(samples.own[field]), std::move(samples.copies[field])));
+  return overlaid(samples.agent.of_unit[field], std::move(exported));
 }
 
 Intervals at_least(const Timeline<double>& timeline, double threshold) {
@@ -73,78 +74,6 @@ Timeline<double> fraction_used(const Timeline<double>& used, const Timeline<doub
   return fraction;
 }
 
-Timeline<Claims> claims_over_time(const std::map<PodName, UnitSamples::Holder>& holders) {
-  const auto add_replica = [](Claim claim, const Claim& other) {
-    // A series without vgpu beside ones with it is the same holding, not one more.
-    if (claim.by_replica && other.by_replica) ++claim.replicas;
-    claim.by_replica = claim.by_replica || other.by_replica;
-    return claim;
-  };
-  Timeline<Claims> all;
-  for (const auto& [pod, holder] : holders) {
-    Timeline<Claim> claim;
-    for (const auto& [replica, named] : holder.replicas) {
-      const Claim one{.pod = pod, .by_replica = !replica.empty()};
-      claim = merged(std::move(claim), timeline_of(named, one), add_replica);
-    }
-    Timeline<Claims> alone;
-    for (const Span<Claim>& span : claim) {
-      alone.push_back({span.time, {span.value}});
-    }
-    all = merged(std::move(all), std::move(alone), [](Claims others, const Claims& one) {
-      others.push_back(one.front());
-      return others;
-    });
-  }
-  return all;
-}
-
-bool looks_shared(const Claims& claims) {
-  return claims.size() > 1 || std::ranges::any_of(claims, &Claim::by_replica);
-}
-
-struct StateInputs {
-  Timeline<bool> present;
-  Timeline<bool> in_use;
-  Timeline<Claims> claims;
-  Timeline<double> total;
-  Timeline<double> own_used;
-  Timeline<double> reserved;
-};
-
-Timeline<UnitState> states_over_time(const StateInputs& inputs,
-                                     const std::map<PodName, UnitSamples::Holder>& holders) {
-  Cursor in_present(inputs.present);
-  Cursor in_use(inputs.in_use);
-  Cursor in_claims(inputs.claims);
-  Cursor in_total(inputs.total);
-  Cursor in_own_used(inputs.own_used);
-  Cursor in_reserved(inputs.reserved);
-  std::map<PodName, Cursor<double>> in_pod_used;
-  for (const auto& [pod, holder] : holders) {
-    in_pod_used.emplace(pod, holder.used_bytes);
-  }
-
-  Timeline<UnitState> states;
-  for (Sweep sweep; sweep.going(); sweep.advance()) {
-    if (sweep.read(in_present) == nullptr) continue;
-    UnitState state{.in_use = sweep.read(in_use) != nullptr};
-    if (const Claims* claims = sweep.read(in_claims)) state.claims = *claims;
-    if (const double* total = sweep.read(in_total)) state.total_bytes = *total;
-    const double* used = looks_shared(state.claims) ? sweep.read(in_own_used) : nullptr;
-    if (used != nullptr) {
-      const double* reserved = sweep.read(in_reserved);
-      state.own_memory = Memory{*used, reserved != nullptr ? *reserved : 0};
-      for (Claim& claim : state.claims) {
-        const double* bytes = sweep.read(in_pod_used.at(claim.pod));
-        if (bytes != nullptr && *bytes != kUnknown) claim.bytes = *bytes;
-      }
-    }
-    append(states, sweep.step(), std::move(state));
-  }
-  return states;
-}
-
 }  // namespace
 
 Timeline<double> known(Timeline<double> timeline) {
@@ -153,14 +82,14 @@ Timeline<double> known(Timeline<double> timeline) {
 }
 
 UnitHistory unit_history(UnitSamples samples, bool is_instance, records::Detail detail) {
-  StateInputs inputs{.present = timeline_of(samples.present, true),
-                     .claims = claims_over_time(samples.holders)};
+  StateInputs inputs{.present = timeline_of(samples.present, true)};
   if (!samples.holders.empty()) inputs.own_used = known(samples.own[Field::used]);
 
   UnitHistory unit;
   Timeline<double>& busy = unit.signals[Signal::busy];
-  // Under MIG, GPU_UTIL is missing or always 0.
-  if (!is_instance) busy = take_known(samples, Field::utilisation);
+  // Under MIG, the exporter's GPU_UTIL is missing or always 0.
+  if (is_instance) samples.own[Field::utilisation] = samples.copies[Field::utilisation] = {};
+  busy = take_known(samples, Field::utilisation);
   if (extent_of(busy) != samples.present) {
     busy = overlaid(std::move(busy), take_known(samples, Field::engine));
   }
@@ -171,7 +100,7 @@ UnitHistory unit_history(UnitSamples samples, bool is_instance, records::Detail 
   inputs.reserved = take_known(samples, Field::reserved);
   inputs.total = total_bytes(unit.used_bytes, take_known(samples, Field::free), inputs.reserved,
                              take_known(samples, Field::total));
-  unit.states = states_over_time(inputs, samples.holders);
+  unit.states = states_over_time(inputs, samples);
 
   if (detail >= records::Detail::signals) {
     unit.signals[Signal::sm] = take_known(samples, Field::sm);

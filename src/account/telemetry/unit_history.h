@@ -11,6 +11,19 @@ namespace gputally::telemetry {
 
 using PerField = records::EnumArray<Field, Timeline<double>, kFieldCount>;
 
+// What gputally-agent reported of one card or MIG instance. Known values only.
+struct AgentSamples {
+  struct Pod {
+    Timeline<double> replicas;
+    Timeline<double> bytes;
+    bool joined = true;      // Its name is the one that other sources use.
+    bool uid_known = false;  // So any process of its would be found under its name.
+  };
+
+  PerField of_unit{};
+  std::map<PodName, Pod> pods;
+};
+
 // The standing samples of one card or MIG instance, kUnknown included.
 struct UnitSamples {
   struct Holder {
@@ -22,6 +35,7 @@ struct UnitSamples {
   PerField own{};     // Series that name no pod.
   PerField copies{};  // Series that name one.
   std::map<PodName, Holder> holders;
+  AgentSamples agent;
 };
 
 // Turns samples into states and signals. The caller sets profile and shape.

@@ -36,7 +36,7 @@ void ReportFlags::declare(Command& command) {
 
 Result<Exit> ReportFlags::print_bill(const Usage& usage) const {
   const billing::Bill bill = TRY(read_bill(*this, usage));
-  if (bill.scope.covered == 0) {
+  if (bill.scope.covered == 0 && bill.rows.empty()) {
     print_error(queries::nothing_in(*usage.source, usage.window));
     return output.fail_on.empty() ? Exit::bad_input : Exit::condition_met;
   }
