@@ -21,6 +21,14 @@ struct ClientOptions {
   std::string ca_file;
   std::string client_certificate_file;
   std::string client_key_file;
+  // PEM text in place of those files. With `ca_pem` the system's authorities are not trusted.
+  std::string ca_pem;
+  std::string client_certificate_pem;
+  std::string client_key_pem;
+  bool verify_server = true;
+  // "host:port" to connect to, while the URL still names the server for TLS.
+  std::string connect_to;
+  std::optional<std::string> proxy;  // In place of the environment's. Empty means none.
   std::vector<std::string> headers;  // Each as "Name: value".
   Duration timeout = 2 * kMinute;    // For one attempt.
   int retries = 4;
@@ -36,6 +44,9 @@ struct Request {
   std::string body;
   std::size_t max_reply_bytes = std::size_t{64} << 20U;  // After unpacking.
   bool repeatable = true;  // Whether sending it twice does no harm, so that it may be retried.
+  std::optional<Duration> timeout;  // In place of the client's.
+  // Asked about once a second, even while nothing arrives. True ends the transfer with an error.
+  std::function<bool()> cancelled;
 };
 
 struct Response {

@@ -35,6 +35,10 @@ class Transfer {
     return transfer.stopped_ ? 0 : size;
   }
 
+  static int on_progress(void* self, curl_off_t, curl_off_t, curl_off_t, curl_off_t) {
+    return static_cast<Transfer*>(self)->request_.cancelled() ? 1 : 0;
+  }
+
   // Reads the head, once. False if the receiver wants no body.
   bool start() {
     if (response_.status != 0) return true;
@@ -158,25 +162,42 @@ std::vector<std::string> header_lines(const ClientOptions& options, const Reques
 
 }  // namespace
 
-void Connection::configure(const ClientOptions& options, const Request& request) {
-  const auto set_if_given = [&](CURLoption option, const std::string& value) {
-    if (!value.empty()) set(option, value.c_str());
+void Connection::configure_tls(const ClientOptions& options) {
+  const auto set_file = [&](CURLoption option, const std::string& path) {
+    if (!path.empty()) set(option, path.c_str());
   };
+  const auto set_pem = [&](CURLoption option, std::string pem) {
+    curl_blob blob{.data = pem.data(), .len = pem.size(), .flags = CURL_BLOB_COPY};
+    if (!pem.empty()) set(option, &blob);
+  };
+  set_file(CURLOPT_CAINFO, options.ca_file);
+  set_file(CURLOPT_SSLCERT, options.client_certificate_file);
+  set_file(CURLOPT_SSLKEY, options.client_key_file);
+  set_pem(CURLOPT_CAINFO_BLOB, options.ca_pem);
+  set_pem(CURLOPT_SSLCERT_BLOB, options.client_certificate_pem);
+  set_pem(CURLOPT_SSLKEY_BLOB, options.client_key_pem);
+  if (!options.ca_pem.empty()) set(CURLOPT_CAPATH, static_cast<const char*>(nullptr));
+  if (!options.verify_server) {
+    set(CURLOPT_SSL_VERIFYPEER, 0L);
+    set(CURLOPT_SSL_VERIFYHOST, 0L);
+  }
+  // An encrypted key would otherwise make OpenSSL ask at the terminal.
+  set(CURLOPT_KEYPASSWD, "");
+}
+
+void Connection::configure(const ClientOptions& options, const Request& request) {
   set(CURLOPT_URL, request.url.c_str());
   set(CURLOPT_NOSIGNAL, 1L);
   set(CURLOPT_USERAGENT, "gputally");
   set(CURLOPT_ACCEPT_ENCODING, "gzip");
   set(CURLOPT_BUFFERSIZE, 256L * 1024);
   set(CURLOPT_TCP_KEEPALIVE, 1L);
-  set(CURLOPT_TIMEOUT_MS, static_cast<long>(options.timeout.count()));
+  set(CURLOPT_TIMEOUT_MS, static_cast<long>(request.timeout.value_or(options.timeout).count()));
   set(CURLOPT_CONNECTTIMEOUT_MS,
       static_cast<long>(std::min(options.timeout, kConnectTimeout).count()));
-  set_if_given(CURLOPT_USERPWD, options.basic_credentials);
-  set_if_given(CURLOPT_CAINFO, options.ca_file);
-  set_if_given(CURLOPT_SSLCERT, options.client_certificate_file);
-  set_if_given(CURLOPT_SSLKEY, options.client_key_file);
-  // An encrypted key would otherwise make OpenSSL ask at the terminal.
-  set(CURLOPT_KEYPASSWD, "");
+  if (!options.basic_credentials.empty()) set(CURLOPT_USERPWD, options.basic_credentials.c_str());
+  if (options.proxy) set(CURLOPT_PROXY, options.proxy->c_str());
+  configure_tls(options);
   if (request.method == Method::post) {
     set(CURLOPT_POSTFIELDSIZE_LARGE, static_cast<curl_off_t>(request.body.size()));
     set(CURLOPT_POSTFIELDS, request.body.data());
@@ -198,11 +219,20 @@ Attempt Connection::attempt(const ClientOptions& options, const Request& request
   set(CURLOPT_HEADERDATA, &transfer);
   set(CURLOPT_WRITEFUNCTION, &Transfer::on_body);
   set(CURLOPT_WRITEDATA, &transfer);
+  set(CURLOPT_NOPROGRESS, request.cancelled ? 0L : 1L);
+  set(CURLOPT_XFERINFOFUNCTION, &Transfer::on_progress);
+  set(CURLOPT_XFERINFODATA, &transfer);
+  curl_slist* route = nullptr;
+  if (!options.connect_to.empty()) {
+    route = curl_.slist_append(route, ("::" + options.connect_to).c_str());
+    set(CURLOPT_CONNECT_TO, route);
+  }
 
   const CURLcode code = curl_.easy_perform(handle_);
   if (code == CURLE_OK) transfer.start();  // A reply may have no body.
   curl_.easy_reset(handle_);
   curl_.slist_free_all(headers);
+  curl_.slist_free_all(route);
 
   if (transfer.too_large()) {
     return {failure(fmt::format("the reply is larger than {} bytes", request.max_reply_bytes),

@@ -29,6 +29,7 @@ class Connection {
 
  private:
   void configure(const ClientOptions& options, const Request& request);
+  void configure_tls(const ClientOptions& options);
 
   template <class Value>
   void set(CURLoption option, Value value) {
