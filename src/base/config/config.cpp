@@ -45,7 +45,7 @@ Result<Config> parse(std::string_view text, std::string_view name) {
   const Value root = TRY(read_document(text, name));
   if (root.shape == Value::Shape::nothing) return config;
   const Fields fields =
-      TRY(Fields::read(root, "the config", {"currency", "timezone", "prices", "teams"}));
+      TRY(Fields::read(root, "the config", {"currency", "timezone", "prices", "teams", "models"}));
   if (const Value* currency = fields.find("currency")) {
     config.currency = TRY(read_currency(*currency));
   }
@@ -56,6 +56,7 @@ Result<Config> parse(std::string_view text, std::string_view name) {
     config.prices = TRY(read_prices(*prices, config.currency));
   }
   if (const Value* teams = fields.find("teams")) config.teams = TRY(read_teams(*teams));
+  if (const Value* models = fields.find("models")) config.models = TRY(read_models(*models));
   return config;
 }
 

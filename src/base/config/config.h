@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include "base/config/model.h"
 #include "base/core/error.h"
 #include "base/core/money.h"
 
@@ -53,6 +54,7 @@ struct Price {
   Dates dates;
   Amount amount;  // Zero where only energy is charged.
   std::optional<Energy> energy;
+  bool committed = false;  // Paid whether used or not, so freeing it saves no cash.
 };
 
 struct TeamRule {
@@ -73,6 +75,7 @@ struct Config {
   std::optional<std::string> timezone;
   std::vector<Price> prices;    // In the file's order.
   std::vector<TeamRule> teams;  // In the file's order.
+  std::vector<Model> models;    // In the file's order.
 };
 
 Result<Config> load(const std::string& path);

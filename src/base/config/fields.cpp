@@ -89,6 +89,14 @@ Result<std::string> read_text(const Value& value) {
   return value.text;
 }
 
+Result<bool> read_switch(const Value& value) {
+  const std::string word = lower_case(TRY(read_text(value)));
+  if (word == "true" || word == "yes") return true;
+  if (word == "false" || word == "no") return false;
+  return value.refuse(fmt::format("{} is not a value of {}", quote(value.text), subject_of(value)),
+                      "Write true or false.");
+}
+
 Result<std::vector<std::string>> read_texts(const Value& value) {
   std::vector<std::string> texts;
   if (value.shape != Shape::list) texts.push_back(TRY(read_text(value)));

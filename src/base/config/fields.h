@@ -31,6 +31,8 @@ bool same_key(std::string_view a, std::string_view b);
 Result<void> refuse_repeats(const Value& map);
 
 Result<std::string> read_text(const Value& value);
+// True or false, also as yes or no.
+Result<bool> read_switch(const Value& value);
 // One text or a list of them.
 Result<std::vector<std::string>> read_texts(const Value& value);
 // A map from labels to one value or a list. Empty if `value` is null.

@@ -36,7 +36,7 @@ std::vector<std::string> price_keys() {
   for (const AmountKey& amount : kAmountKeys) {
     keys.emplace_back(amount.key);
   }
-  keys.insert(keys.end(), {"purchased", "months", "per_kwh", "pue"});
+  keys.insert(keys.end(), {"purchased", "months", "per_kwh", "pue", "committed"});
   return keys;
 }
 
@@ -167,6 +167,8 @@ Result<Price> read_entry(const Value& entry, const Currency& currency) {
   price.dates = TRY(read_dates(fields));
   price.amount = TRY(read_amount(entry, fields, currency));
   price.energy = TRY(read_energy(fields, currency));
+  if (const Value* committed = fields.find("committed"))
+    price.committed = TRY(read_switch(*committed));
   return price;
 }
 

@@ -10,5 +10,6 @@ namespace gputally::config {
 
 Result<std::vector<Price>> read_prices(const Value& section, const Currency& currency);
 Result<std::vector<TeamRule>> read_teams(const Value& section);
+Result<std::vector<Model>> read_models(const Value& section);
 
 }  // namespace gputally::config

@@ -1,0 +1,3 @@
+find_package(simdjson REQUIRED)
+
+gputally_library(sizing USES core LINKS simdjson::simdjson)
