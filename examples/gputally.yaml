@@ -1,4 +1,4 @@
-# Prices and teams for gputally; pass it with --config. docs/configuration.md has every key.
+# Prices, teams and models for gputally; pass it with --config. docs/configuration.md has every key.
 # The figures are examples.
 currency: USD
 timezone: UTC
@@ -19,9 +19,10 @@ prices:
       karpenter.sh/capacity-type: spot
     per_node_hour: 21.50
 
-  # Rented by the month.
+  # Rented by the month on a contract, so freeing a card saves no cash.
   - model: L40S
     per_gpu_month: 650
+    committed: true
 
   # Owned: the purchase spread over three years, plus the energy that the cards report.
   - model: A100 80GB
@@ -46,3 +47,12 @@ teams:
     namespace: recommend
 
   - name_from: {namespace_label: example.com/owner}
+
+# What `gputally waste` cannot learn from metrics. The first that matches a workload describes it.
+models:
+  - workload: legal/summariser
+    base: llama-70b
+    weights: 70GB
+    capacity: 10  # Requests a second that one replica can serve.
+
+  - {workload: search/reranker-*, base: qwen-7b, weights: 15GB, capacity: 40}

@@ -29,12 +29,15 @@ enum class Work : std::uint8_t {
   serving,      // Follows the day's traffic.
   interactive,  // Bursts in office hours.
   parked,       // Holds its memory and gets no requests.
+  steady,       // Serves at about its mean, day and night.
+  bursty,       // Serves three times its mean at the day's peak, with bursts on top.
 };
 
 struct Load {
   Work work = Work::parked;
-  double peak_busy = 0;
+  double busy = 0;  // The mean for steady and bursty work, and the peak for any other.
   double memory_gib = 0;
+  Seed callers;  // Replicas with the same callers have the same peaks and bursts.
 };
 
 // One program on one card or MIG instance.
@@ -43,6 +46,9 @@ struct Use {
   Load load;
   Seed seed;
   double reach = 1;  // The part of the metered device that the program can keep busy.
+
+  // For a server, also its requests as a share of its capacity.
+  [[nodiscard]] double busy_at(Instant moment) const;
 };
 
 enum class Gauge : std::uint8_t {

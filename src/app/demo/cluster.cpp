@@ -19,6 +19,7 @@ class ObservedCluster final : public prometheus::Source {
     for (int index = 0; index < cluster_.node_count; ++index) {
       const Node node = cluster_.node(index, scraper.range());
       report_cards(node, cluster_.exported_labels, scraper);
+      report_engines(node, scraper);
       kube_state.report_node(node);
     }
     kube_state.report_owners();

@@ -27,6 +27,20 @@ struct Device {
 
 enum class Controller : std::uint8_t { none, deployment, stateful_set, job, cron_job };
 
+// The settings of a vLLM server.
+struct Engine {
+  double capacity = 0;  // Requests a second.
+  int cache_blocks = 0;
+};
+
+// A counter sums its whole past, which is worked out once and not for every read.
+struct Traffic {
+  Engine engine;
+  Instant start;
+  Duration step{};
+  std::vector<double> answered;  // By `start`, and by each step after it.
+};
+
 struct Pod {
   std::string name_space;
   std::string name;
@@ -42,10 +56,13 @@ struct Pod {
   std::vector<int> devices;  // Indexes into the node's.
   int replica = 0;           // On a time-sliced card.
   Load load;
+  std::shared_ptr<const Traffic> traffic;  // If it runs vLLM.
 
   [[nodiscard]] Seed seed() const { return Seed(name_space + "/" + name); }
   // It is Pending at first, while its image is pulled.
   [[nodiscard]] Interval running() const { return {held.start + 3 * kMinute, held.end}; }
+  // Its cards share a seed, since they wait for each other at every step.
+  [[nodiscard]] Use use() const { return {.time = running(), .load = load, .seed = seed()}; }
 };
 
 // A program that Kubernetes does not know.
@@ -96,6 +113,9 @@ std::unique_ptr<prometheus::Source> observe(Cluster cluster);
 // Fills in the names that the pod's controller would give it. `instance` tells apart the pods of a
 // Deployment or StatefulSet, and `revision` the ReplicaSets of a Deployment.
 void name_pod(Pod& pod, int instance, int revision = 0);
+
+// Makes a named pod report as vLLM does, to scrapes at each multiple of `scrape` up to `until`.
+void start_engine(Pod& pod, Engine engine, Instant until, Duration scrape);
 
 // The cluster behind fleet().
 Cluster story();

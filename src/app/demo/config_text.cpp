@@ -3,7 +3,7 @@
 namespace gputally::demo {
 
 std::string_view config_text() {
-  return R"(# Prices and teams for the simulated fleet. The prices are made up.
+  return R"(# Prices, teams and models for the simulated fleet. The prices are made up.
 currency: USD
 
 prices:
@@ -34,6 +34,12 @@ teams:
     name_from: {pod_label: team}
   # The namespace "hackathon" lacks this label, so its cost shows as unowned.
   - name_from: {namespace_label: team}
+
+# What metrics cannot say. Capacity is the requests a second that one replica can serve.
+models:
+  - {workload: assistant/chat*, base: llama-70b, weights: 70GB, capacity: 10}
+  - {workload: search/query-rewriter, base: llama-70b, weights: 70GB, capacity: 10}
+  - {workload: assistant/moderation, base: guard-1b, weights: 3GB, capacity: 25}
 )";
 }
 

@@ -30,15 +30,10 @@ bool holds(const Pod& pod, int device) {
   return std::ranges::find(pod.devices, device) != pod.devices.end();
 }
 
-Use use_by(const Pod& pod) {
-  // The cards of one pod share a seed, since they wait for each other at every step.
-  return {.time = pod.running(), .load = pod.load, .seed = pod.seed()};
-}
-
 std::vector<Use> uses_of(const Node& node, int device) {
   std::vector<Use> uses;
   for (const Pod& pod : node.pods) {
-    if (holds(pod, device)) uses.push_back(use_by(pod));
+    if (holds(pod, device)) uses.push_back(pod.use());
   }
   for (const Stray& stray : node.strays) {
     if (stray.device == device) uses.push_back({stray.time, stray.load, Seed(node.name)});
@@ -110,7 +105,7 @@ class DeviceReport {
     add(metric, labels_, {kAllTime}, meter_);
     for (const Pod* pod : holders_) {
       add(metric, joined(labels_naming(*pod), {{"pod_uid", pod->seed().uuid()}}), {pod->held},
-          meter_for(node_.hardware, {use_by(*pod)}));
+          meter_for(node_.hardware, {pod->use()}));
     }
   }
 

@@ -8,9 +8,9 @@
 #include "base/core/time.h"
 #include "io/prometheus/source.h"
 
-// Simulated fleets, as dcgm-exporter and kube-state-metrics would report them. A sample depends
-// only on its series and its time, so every run and every way of slicing gives the same ones.
-// A fleet is scraped from the start of its window up to and including the end.
+// Simulated fleets, as dcgm-exporter, kube-state-metrics and vLLM would report them. A sample
+// depends only on its series and its time, so every run and every way of slicing gives the same
+// ones. A fleet is scraped from the start of its window up to and including the end.
 namespace gputally::demo {
 
 // Every simulated fleet reports this metric, so that saved copies stay labelled as simulated.
@@ -25,9 +25,21 @@ std::unique_ptr<prometheus::Source> fleet();
 // The gputally.yaml that prices that fleet and names its teams.
 std::string_view config_text();
 
-// Saves that fleet as metrics.om.gz and gputally.yaml, making `dir` if need be. If either file is
+struct Scenario {
+  std::string name;
+  Interval window;
+  std::string config_text;
+  std::unique_ptr<prometheus::Source> (*fleet)() = nullptr;
+};
+
+// The fleet above.
+Scenario company();
+// Two weeks of 64 H100s that serve 12 fine-tunes of one 70 GB model, most of them quiet.
+Scenario fine_tunes();
+
+// Saves the fleet as metrics.om.gz and gputally.yaml, making `dir` if need be. If either file is
 // there with other contents, refuses and changes neither.
-Result<void> write(const std::string& dir);
+Result<void> write(const std::string& dir, const Scenario& scenario = company());
 
 struct FleetSize {
   int cards = 64;

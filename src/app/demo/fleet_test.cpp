@@ -7,6 +7,7 @@
 #include <filesystem>
 #include <fstream>
 #include <map>
+#include <numeric>
 #include <set>
 
 #include "app/demo/cluster.h"
@@ -45,7 +46,8 @@ void append(Dump& dump, const SeriesRef& series, Interval range) {
 
 Dump dump_of(const Source& source, const std::vector<Interval>& ranges) {
   Dump dump;
-  for (const auto& metrics : {exporter_metrics(), KubeState::metrics(), {kSimulatedMetric}}) {
+  for (const auto& metrics :
+       {exporter_metrics(), KubeState::metrics(), engine_metrics(), {kSimulatedMetric}}) {
     const prometheus::Selector selector{{metrics.begin(), metrics.end()}, {}};
     for (const Interval range : ranges) {
       const std::vector<SeriesRef> fetched = source.fetch({selector}, range).value();
@@ -132,6 +134,76 @@ TEST(Story, HasAValidConfiguration) {
   ASSERT_TRUE(parsed) << parsed.error().message;
   EXPECT_FALSE(parsed->prices.empty());
   EXPECT_FALSE(parsed->teams.empty());
+}
+
+// The requests a second that each workload of a team answered between each two scrapes.
+std::map<std::string, std::vector<double>> rates_of(const Source& source, std::string_view team) {
+  std::map<std::string, std::vector<double>> rates;
+  for (const SeriesRef& series : fetch(source, "vllm:request_success_total", kAllTime)) {
+    if (series->name().label("namespace") != team) continue;
+    const std::vector<double> counts = samples_of(series).values;
+    EXPECT_TRUE(std::ranges::is_sorted(counts));
+    std::vector<double>& rate = rates[std::string(series->name().label("model_name"))];
+    rate.resize(counts.size() - 1);
+    for (std::size_t i = 0; i < rate.size(); ++i) {
+      rate[i] += (counts[i + 1] - counts[i]) / 300;
+    }
+  }
+  return rates;
+}
+
+constexpr std::size_t kScrapesADay = 288;
+
+// Each time of day counts by its median, which leaves out the bursts.
+double usual_peak(const std::vector<double>& rate) {
+  double peak = 0;
+  for (std::size_t time = 0; time < kScrapesADay; ++time) {
+    std::vector<double> days;
+    for (std::size_t i = time; i < rate.size(); i += kScrapesADay) {
+      days.push_back(rate[i]);
+    }
+    std::ranges::sort(days);
+    peak = std::max(peak, days[days.size() / 2]);
+  }
+  return peak;
+}
+
+TEST(FineTunes, HaveTheStatedMeansPeaksAndBursts) {
+  struct Group {
+    const char* team;
+    int cards;
+    double load;
+    double daily_peak;
+  };
+  const Group groups[] = {{"support", 24, 0.8, 1},
+                          {"legal", 16, 0.04, 3},
+                          {"finance", 12, 0.02, 3},
+                          {"marketing", 12, 0.12, 3}};
+  const auto source = fine_tunes().fleet();
+  EXPECT_EQ(fetch(*source, "DCGM_FI_DEV_GPU_UTIL", kAllTime).size(), 64U);
+  for (const Group& group : groups) {
+    const auto rates = rates_of(*source, group.team);
+    EXPECT_EQ(rates.size(), 3U) << group.team;
+    double sum_of_means = 0;
+    for (const auto& [name, rate] : rates) {
+      ASSERT_EQ(rate.size(), 14 * kScrapesADay) << name;
+      const double mean = std::reduce(rate.begin(), rate.end()) / (14 * kScrapesADay);
+      sum_of_means += mean;
+      EXPECT_NEAR(usual_peak(rate) / mean / group.daily_peak, 1, 0.05) << name;
+      EXPECT_EQ(std::ranges::max(rate) > 1.3 * group.daily_peak * mean, group.daily_peak > 1)
+          << name;
+    }
+    EXPECT_NEAR(sum_of_means / (10 * group.cards * group.load), 1, 0.01) << group.team;
+  }
+  EXPECT_EQ(config::parse(fine_tunes().config_text, "gputally.yaml").value().models.size(), 12U);
+}
+
+TEST(Engines, NeverFillTheirCache) {
+  for (const Scenario& scenario : {company(), fine_tunes()}) {
+    for (const SeriesRef& series : fetch(*scenario.fleet(), "vllm:kv_cache_usage_perc", kAllTime)) {
+      EXPECT_LT(std::ranges::max(samples_of(series).values), 1) << series->name().to_string();
+    }
+  }
 }
 
 TEST(UniformFleet, ReportsEachCardOnceAScrapeAndFourFifthsAsHeld) {

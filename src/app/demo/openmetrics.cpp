@@ -138,7 +138,16 @@ std::vector<std::string_view> all_metrics() {
   std::vector<std::string_view> metrics = {kSimulatedMetric};
   std::ranges::copy(exporter_metrics(), std::back_inserter(metrics));
   std::ranges::copy(KubeState::metrics(), std::back_inserter(metrics));
+  std::ranges::copy(engine_metrics(), std::back_inserter(metrics));
   return metrics;
+}
+
+// OpenMetrics names a counter's family without the suffix.
+std::string type_line(std::string_view metric) {
+  constexpr std::string_view kSuffix = "_total";
+  if (!metric.ends_with(kSuffix)) return fmt::format("# TYPE {} gauge\n", metric);
+  metric.remove_suffix(kSuffix.size());
+  return fmt::format("# TYPE {} counter\n", metric);
 }
 
 }  // namespace
@@ -150,7 +159,7 @@ Result<void> write_openmetrics(const prometheus::Source& source, Interval range,
   for (const std::string_view metric : all_metrics()) {
     const std::vector<SeriesRef> series = TRY(source.fetch({{{std::string(metric)}, {}}}, range));
     if (series.empty()) continue;
-    TRY(writer.put_text(fmt::format("# TYPE {} gauge\n", metric)));
+    TRY(writer.put_text(type_line(metric)));
     for (std::size_t done = 0; done < series.size(); done += kSeriesAtOnce) {
       const std::size_t count = std::min(kSeriesAtOnce, series.size() - done);
       TRY(writer.put_series(std::span(series).subspan(done, count), range));

@@ -46,6 +46,10 @@ Labels joined(Labels labels, const Labels& more);
 void report_cards(const Node& node, bool exported_labels, Scraper& scraper);
 std::vector<std::string_view> exporter_metrics();
 
+// Plays vLLM in the pods of one node.
+void report_engines(const Node& node, Scraper& scraper);
+std::vector<std::string_view> engine_metrics();
+
 // Plays kube-state-metrics.
 class KubeState {
  public:

@@ -12,6 +12,7 @@ using enum Controller;
 using enum Work;
 
 constexpr Instant kMonday{std::chrono::sys_days{std::chrono::October / 5 / 2026}};
+constexpr Duration kScrape = 2 * kMinute;
 constexpr double kLastWeek = -100;
 constexpr double kNextWeek = 300;
 
@@ -100,6 +101,9 @@ Node serving_node() {
   add_pod(node, {deployment, "assistant", "chat-sales", {5}, fine_tune});
   add_pod(node, {deployment, "assistant", "chat-support", {6}, {serving, 0.06, 72.2}});
   add_pod(node, {deployment, "search", "query-rewriter", {7}, fine_tune, 11});
+  for (Pod& pod : node.pods) {
+    start_engine(pod, {.capacity = 10, .cache_blocks = 1024}, window().end, kScrape);
+  }
 
   // Somebody logs in to the node and trains on the spare card.
   node.strays.push_back({3, {at(113), at(139)}, {training, 0.75, 39.5}});
@@ -170,6 +174,7 @@ Node sliced_node() {
     add_sharer(node, {deployment, "search", "embedder", {card}, {serving, 0.25, 3.2}}, card);
   }
   add_sharer(node, {deployment, "assistant", "moderation", {0}, {serving, 0.15, 5.4}});
+  start_engine(node.pods.back(), {.capacity = 25, .cache_blocks = 4096}, window().end, kScrape);
   add_sharer(node, {deployment, "speech", "voice", {1}, {serving, 0.2, 6.1}, 35});
   add_sharer(node, {deployment, "vision", "detector", {2}, {serving, 0.45, 11.3}});
   add_sharer(node, {deployment, "vision", "ocr", {2}, {serving, 0.15, 4.7}});
@@ -198,7 +203,7 @@ Cluster story() {
                                    notebook_node(), sliced_node(),  old_sliced_node()};
   return {
       .window = window(),
-      .scrape = 2 * kMinute,
+      .scrape = kScrape,
       .prometheus_down = {{at(141), at(142)}},
       .exported_labels = true,
       .namespaces = {{"analytics", "analytics"},
@@ -217,6 +222,10 @@ Cluster story() {
 
 std::unique_ptr<prometheus::Source> fleet() {
   return observe(story());
+}
+
+Scenario company() {
+  return {"company", window(), std::string(config_text()), fleet};
 }
 
 }  // namespace gputally::demo

@@ -72,17 +72,17 @@ class Draft {
 
 }  // namespace
 
-Result<void> write(const std::string& dir) {
+Result<void> write(const std::string& dir, const Scenario& scenario) {
   std::error_code error;
   fs::create_directories(dir, error);
   if (error) return cannot_write(dir, error);
 
   const Draft config(fs::path(dir) / "gputally.yaml");
-  TRY(config.fill(config_text()));
+  TRY(config.fill(scenario.config_text));
   TRY(config.check_loses_nothing());
 
   const Draft metrics(fs::path(dir) / "metrics.om.gz");
-  TRY(write_openmetrics(*fleet(), kAllTime, metrics.path()));
+  TRY(write_openmetrics(*scenario.fleet(), kAllTime, metrics.path()));
   TRY(metrics.check_loses_nothing());
 
   TRY(metrics.publish());

@@ -24,6 +24,8 @@ TEST(Config, ReadsTheExample) {
   ASSERT_EQ(config->prices.size(), 5);
   EXPECT_THAT(config->prices[1].dates.from->place, testing::EndsWith("gputally.yaml:14"));
   EXPECT_EQ(config->prices[2].node_labels[1].name, "karpenter.sh/capacity-type");
+  EXPECT_FALSE(config->prices[2].committed);
+  EXPECT_TRUE(config->prices[3].committed);
   const Price& owned = config->prices[4];
   EXPECT_EQ(to_decimal(owned.amount.money, 2), "120000.00");
   EXPECT_EQ(owned.amount.unit, Amount::Unit::node);
@@ -86,6 +88,25 @@ TEST(Config, HasShortForms) {
   EXPECT_EQ(config.teams.at(1).place, "f:3");
 }
 
+TEST(Config, ReadsModels) {
+  const Config config = parse(
+                            "models:\n"
+                            "- {workload: legal/summariser, base: llama, weights: 70GB, capacity: "
+                            "0.5, config: m/config.json}\n"
+                            "- {workload: ml-*/Deployment/chat, config: /m.json}\n",
+                            "etc/f")
+                            .value();
+  const Model& full = config.models.at(0);
+  EXPECT_EQ(full.name_space + " " + full.workload + " " + full.base, "legal summariser llama");
+  EXPECT_EQ(full.weight_bytes, 70e9);
+  EXPECT_EQ(full.capacity, 0.5);
+  EXPECT_EQ(full.config_json, "etc/m/config.json");
+  const Model& bare = config.models.at(1);
+  EXPECT_EQ(bare.place + " " + bare.name_space + " " + bare.workload, "etc/f:3 ml-* chat");
+  EXPECT_EQ(bare.capacity, std::nullopt);
+  EXPECT_EQ(bare.config_json, "/m.json");
+}
+
 TEST(Config, NamesThePlaceAndTheCause) {
   struct Case {
     const char* text;
@@ -118,6 +139,15 @@ TEST(Config, NamesThePlaceAndTheCause) {
       {"prices: {per_kwh: 1, pue: 0.9}", "is not a PUE"},
       {"prices: {H1*: 4}", "is not one GPU model"},
       {"prices: {node_labels: {a: p5.*}, per_gpu_hour: 1}", "prices take exact values"},
+      {"prices: {per_gpu_hour: 1, committed: maybe}", "Write true or false"},
+      {"models:\n- base: a", "f:2: the model names no workload"},
+      {"models: {workload: chat}", "\"chat\" is not a namespace and a workload"},
+      {"models: {workload: a//b}", "is not a namespace and a workload"},
+      {"models:\n- workload: a/b\n  weights: 70", "f:3: \"70\" has no unit"},
+      {"models: {workload: a/b, weights: 0GB}", "the weights have no size"},
+      {"models: {workload: a/b, capacity: 0}", "is not a capacity"},
+      {"models: {workload: a/b, weight: 1GB}", "Did you mean \"weights\"?"},
+      {"models:\n- workload: a/*\n- workload: a/b", "f:3: this model is never reached, since f:2"},
       {"currency: dollars", "f:1: \"dollars\" is not a currency code"},
       {"timezone: Mars/Olympus", "f:1: \"Mars/Olympus\" is not a known time zone"},
       {"teams:\n- namespace: a", "f:2: a team rule needs either"},

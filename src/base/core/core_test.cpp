@@ -1,6 +1,7 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
+#include "base/core/bytes.h"
 #include "base/core/calendar.h"
 #include "base/core/gpu_catalogue.h"
 #include "base/core/text.h"
@@ -91,6 +92,27 @@ TEST(GpuCatalogue, SizesMigProfilesByCard) {
     const MigShape shape = mig_shape(c.profile, c.model).value();
     EXPECT_EQ(8 * shape.memory_slots / shape.card_memory_slots, c.eighths) << c.profile;
     EXPECT_EQ(shape.per_card(), c.per_card) << c.profile;
+  }
+}
+
+TEST(Bytes, AreReadInDecimalAndBinaryUnits) {
+  const std::pair<const char*, double> sizes[] = {{"70GB", 70e9},   {" 70 gb ", 70e9},
+                                                  {"500M", 500e6},  {"1.5 GiB", 0x1.8p30},
+                                                  {"64Gi", 0x1p36}, {"12B", 12}};
+  for (const auto& [text, bytes] : sizes) {
+    EXPECT_EQ(parse_bytes(text).value_or(0), bytes) << text;
+  }
+  EXPECT_THAT(parse_bytes("70").error().message, testing::HasSubstr("has no unit"));
+  for (const char* text : {"", "GB", "-1GB", "1,5GB", "1.2.3GB", "7 gigs", "9999PB"}) {
+    EXPECT_FALSE(parse_bytes(text).has_value()) << text;
+  }
+}
+
+TEST(Bytes, AreWrittenInTheLargestUnitThatFits) {
+  const std::pair<double, const char*> sizes[] = {
+      {0, "0 B"}, {70e9, "70 GB"}, {1.54e12, "1.5 TB"}, {141.1e9, "141 GB"}, {999.7e6, "1 GB"}};
+  for (const auto& [bytes, text] : sizes) {
+    EXPECT_EQ(format_bytes(bytes), text);
   }
 }
 

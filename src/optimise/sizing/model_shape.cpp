@@ -105,7 +105,10 @@ Result<std::optional<double>> dense_weights(const Object& model, const Attention
 
   const double layer =
       attention.hidden * (2 * attention.query_width + 2 * attention.key_width + 3 * *inner);
-  const double tables = is_set(model, "tie_word_embeddings") ? 1 : 2;
+  // Gemma's files leave out that it always ties them.
+  const bool tied =
+      is_set(model, "tie_word_embeddings") || text_at(model, "/model_type").starts_with("gemma");
+  const double tables = tied ? 1 : 2;
   return attention.layers * layer * (fp8 ? 1 : value_bytes) +
          tables * *words * attention.hidden * value_bytes;
 }
