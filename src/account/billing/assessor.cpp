@@ -62,7 +62,9 @@ Assessor::Assessor(Assessment assessment, Tariff tariff)
       quotes_(tariff_),
       teams_(tariff_),
       caveats_(labels_needed(tariff_, priced_time(assessment)), assessment.grouped_labels),
-      epoch_(epoch_at(request_.window.start)) {}
+      epoch_(epoch_at(request_.window.start)) {
+  filter_.match_with(tariff_.name_test);
+}
 
 Assessor::Epoch Assessor::epoch_at(Instant time) const {
   const std::vector<Boundary>& boundaries = request_.boundaries;

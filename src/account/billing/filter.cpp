@@ -4,7 +4,6 @@
 
 #include <algorithm>
 
-#include "account/billing/labels.h"
 #include "base/core/spelling.h"
 #include "base/core/text.h"
 
@@ -25,9 +24,12 @@ Filter::Miss miss(std::string_view noun, const std::string& wanted,
 }
 
 void add_misses(std::string_view noun, const std::vector<std::string>& globs,
-                const std::set<std::string>& seen, std::vector<Filter::Miss>& misses) {
+                const std::set<std::string>& seen, const NameTest& name_test,
+                std::vector<Filter::Miss>& misses) {
   for (const std::string& glob : globs) {
-    const auto matches = [&](const std::string& name) { return glob_matches(glob, name); };
+    const auto matches = [&](const std::string& name) {
+      return any_glob_matches({&glob, 1}, name, name_test);
+    };
     if (std::ranges::none_of(seen, matches)) misses.push_back(miss(noun, glob, seen));
   }
 }
@@ -38,9 +40,9 @@ Filter::Filter(std::vector<std::string> namespaces, std::vector<std::string> tea
     : namespaces_(std::move(namespaces)), teams_(std::move(teams)), pod_(std::move(pod)) {}
 
 bool Filter::admits(const records::Pod& pod, std::string_view team) const {
-  return (namespaces_.empty() || any_glob_matches(namespaces_, pod.name_space)) &&
-         (teams_.empty() || any_glob_matches(teams_, std::string(team))) &&
-         (pod_.empty() || glob_matches(pod_, pod.name));
+  return (namespaces_.empty() || any_glob_matches(namespaces_, pod.name_space, name_test_)) &&
+         (teams_.empty() || any_glob_matches(teams_, std::string(team), name_test_)) &&
+         (pod_.empty() || any_glob_matches({&pod_, 1}, pod.name, name_test_));
 }
 
 std::string Filter::note() const {
@@ -57,13 +59,15 @@ void Filter::see_holder(const records::Pod& pod, std::string_view team) {
   seen_namespaces_.insert(pod.name_space);
   if (!teams_.empty()) seen_teams_.emplace(team);
   admitted_any_ = admitted_any_ || admits(pod, team);
-  if (!pod_.empty() && any_glob_matches(namespaces_, pod.name_space)) seen_pods_.insert(pod.name);
+  if (!pod_.empty() && any_glob_matches(namespaces_, pod.name_space, name_test_)) {
+    seen_pods_.insert(pod.name);
+  }
 }
 
 std::vector<Filter::Miss> Filter::misses() const {
   std::vector<Miss> misses;
-  add_misses("namespace", namespaces_, seen_namespaces_, misses);
-  add_misses("team", teams_, seen_teams_, misses);
+  add_misses("namespace", namespaces_, seen_namespaces_, name_test_, misses);
+  add_misses("team", teams_, seen_teams_, name_test_, misses);
   if (!misses.empty() || admitted_any_ || !active()) return misses;
   if (!pod_.empty()) return {miss("pod", pod_, seen_pods_)};
   return {{fmt::format("no holder in this window has both {}", printable(note())),

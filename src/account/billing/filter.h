@@ -5,6 +5,7 @@
 #include <string_view>
 #include <vector>
 
+#include "account/billing/labels.h"
 #include "account/records/line.h"
 
 namespace gputally::billing {
@@ -15,6 +16,8 @@ class Filter {
   Filter() = default;
   // Names or globs; an empty list admits all.
   Filter(std::vector<std::string> namespaces, std::vector<std::string> teams, std::string pod = {});
+
+  void match_with(NameTest name_test) { name_test_ = std::move(name_test); }
 
   // A result with a filter has none of the platform's lines.
   [[nodiscard]] bool active() const { return !namespaces_.empty() || !teams_.empty(); }
@@ -35,6 +38,7 @@ class Filter {
   std::vector<std::string> namespaces_;
   std::vector<std::string> teams_;
   std::string pod_;
+  NameTest name_test_;
 
   std::set<std::string> seen_namespaces_;
   std::set<std::string> seen_teams_;

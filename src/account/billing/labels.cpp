@@ -27,8 +27,11 @@ bool glob_matches(const std::string& glob, const std::string& text) {
   return fnmatch(glob.c_str(), text.c_str(), 0) == 0;
 }
 
-bool any_glob_matches(const std::vector<std::string>& globs, const std::string& text) {
-  return std::ranges::any_of(globs, [&](const auto& glob) { return glob_matches(glob, text); });
+bool any_glob_matches(std::span<const std::string> globs, const std::string& text,
+                      const NameTest& name_test) {
+  return std::ranges::any_of(globs, [&](const auto& glob) {
+    return name_test ? name_test(glob, text) : glob_matches(glob, text);
+  });
 }
 
 std::vector<LabelTest> label_tests(const std::vector<config::LabelCondition>& conditions) {
@@ -41,11 +44,12 @@ std::vector<LabelTest> label_tests(const std::vector<config::LabelCondition>& co
   return tests;
 }
 
-bool passes(const records::Labels& labels, const std::vector<LabelTest>& tests) {
+bool passes(const records::Labels& labels, const std::vector<LabelTest>& tests,
+            const NameTest& name_test) {
   return std::ranges::all_of(tests, [&](const LabelTest& test) {
     const auto found = labels.find(test.key);
     return found != labels.end() && !found->second.empty() &&
-           any_glob_matches(test.globs, found->second);
+           any_glob_matches(test.globs, found->second, name_test);
   });
 }
 

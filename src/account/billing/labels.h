@@ -1,6 +1,8 @@
 #pragma once
 
+#include <functional>
 #include <set>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -26,7 +28,10 @@ std::string allowlist_flag(const LabelNames& names);
 std::string_view label_value(const records::Labels& labels, std::string_view key);
 
 bool glob_matches(const std::string& glob, const std::string& text);
-bool any_glob_matches(const std::vector<std::string>& globs, const std::string& text);
+// Stands in for glob_matches where globs and names are masked. Otherwise it is empty.
+using NameTest = std::function<bool(const std::string& glob, const std::string& name)>;
+bool any_glob_matches(std::span<const std::string> globs, const std::string& text,
+                      const NameTest& name_test = {});
 
 struct LabelTest {
   std::string key;  // In records::Labels.
@@ -36,6 +41,7 @@ struct LabelTest {
 
 // Sorted, so that equal conditions give equal tests.
 std::vector<LabelTest> label_tests(const std::vector<config::LabelCondition>& conditions);
-bool passes(const records::Labels& labels, const std::vector<LabelTest>& tests);
+bool passes(const records::Labels& labels, const std::vector<LabelTest>& tests,
+            const NameTest& name_test = {});
 
 }  // namespace gputally::billing

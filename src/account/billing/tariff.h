@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <string>
 #include <vector>
 
@@ -33,6 +34,11 @@ struct Tariff {
   Currency currency;
   std::vector<Price> prices;    // The first that matches wins.
   std::vector<TeamRule> teams;  // Likewise.
+
+  // Where names are masked: how rules and filters match them, and for a team that a rule names in
+  // the clear, the hash under which a namespace or label names the same team.
+  NameTest name_test;
+  std::map<std::string, std::string, std::less<>> team_aliases;
 };
 
 // Each flag is "4.00", "H100=4.00" or "list". Dates in the config are read in `calendar`.

@@ -34,11 +34,13 @@ void describe(std::string_view owner, const std::vector<config::LabelCondition>&
 Team Teams::at(Instant time, const records::Pod& pod) {
   if (rules_->empty()) return {pod.name_space};
   for (const TeamRule* rule : rules_for(pod.name_space)) {
-    if (!rule->dates.contains(time) || !passes(pod.labels, rule->pod_labels) ||
-        !passes(pod.namespace_labels, rule->namespace_labels)) {
+    if (!rule->dates.contains(time) || !passes(pod.labels, rule->pod_labels, tariff_->name_test) ||
+        !passes(pod.namespace_labels, rule->namespace_labels, tariff_->name_test)) {
       continue;
     }
     const std::string_view name = team_name(*rule, pod);
+    const auto alias = tariff_->team_aliases.find(name);
+    if (alias != tariff_->team_aliases.end()) return {alias->second, rule};
     if (!name.empty()) return {name, rule};
   }
   return {kUnowned};
@@ -49,7 +51,9 @@ const std::vector<const TeamRule*>& Teams::rules_for(const std::string& name_spa
   if (!is_new) return found->second;
   for (const TeamRule& rule : *rules_) {
     const std::vector<std::string>& globs = rule.written.namespaces;
-    if (globs.empty() || any_glob_matches(globs, name_space)) found->second.push_back(&rule);
+    if (globs.empty() || any_glob_matches(globs, name_space, tariff_->name_test)) {
+      found->second.push_back(&rule);
+    }
   }
   return found->second;
 }

@@ -20,13 +20,14 @@ struct Team {
 // Finds the team of a pod.
 class Teams {
  public:
-  explicit Teams(const Tariff& tariff) : rules_(&tariff.teams) {}
+  explicit Teams(const Tariff& tariff) : tariff_(&tariff), rules_(&tariff.teams) {}
 
   Team at(Instant time, const records::Pod& pod);
 
  private:
   const std::vector<const TeamRule*>& rules_for(const std::string& name_space);
 
+  const Tariff* tariff_;
   const std::vector<TeamRule>* rules_;
   std::unordered_map<std::string, std::vector<const TeamRule*>> rules_by_namespace_;
 };

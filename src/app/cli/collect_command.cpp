@@ -22,11 +22,12 @@ struct Flags {
   OutputFlags output;
 };
 
-Result<std::unique_ptr<queries::UsageSource>> open_samples(const SourceFlags& flags, Instant now) {
+Result<std::unique_ptr<queries::UsageSource>> open_samples(const SourceFlags& flags,
+                                                           const Calendar& calendar, Instant now) {
   if (flags.files.empty() == flags.prometheus.empty()) {
     return bad_input("collect needs one source", "Give either FILE... or --prometheus URL.");
   }
-  auto source = TRY(flags.open(now));
+  auto source = TRY(flags.open(now, calendar));
   const queries::SourceFacts& facts = source->facts();
   if (facts.snapshot) {
     return bad_input(facts.description + ": this is one moment, and a ledger keeps history",
@@ -41,8 +42,11 @@ Result<std::unique_ptr<queries::UsageSource>> open_samples(const SourceFlags& fl
 Result<void> collect_once(const Flags& flags, bool only_recent) {
   queries::CollectRequest request{.only_recent = only_recent,
                                   .now = floor_to(current_time(), kSecond)};
-  const auto source = TRY(open_samples(flags.source, request.now));
   const Calendar calendar = TRY(flags.window.calendar());
+  const auto source = TRY(open_samples(flags.source, calendar, request.now));
+  for (const std::string& warning : source->facts().warnings) {
+    print_warning(warning);
+  }
   if (!flags.window.text.empty() && !only_recent) {
     request.window = TRY(queries::resolve_window(flags.window.text, calendar, source->facts()));
     // The end that files imply is their last sample, which stands for a while longer.

@@ -13,10 +13,14 @@ struct Flags {
   std::string folder;
   PricingFlags pricing;
   ReportFlags report;
+  MaskFlags mask;
 };
 
 Result<Exit> run(const Flags& flags) {
   if (!flags.folder.empty()) {
+    if (flags.mask.hide) {
+      return bad_input("--mask changes a bill, and --write saves metrics", "Leave one out.");
+    }
     TRY(demo::write(flags.folder));
     print_note(fmt::format("Saved a simulated week and its config in {}. Try:", flags.folder));
     print_note(
@@ -26,7 +30,9 @@ Result<Exit> run(const Flags& flags) {
     return Exit::done;
   }
   billing::Tariff tariff = TRY(flags.pricing.tariff(demo::config_text()));
-  auto fleet = queries::open_simulation(demo::fleet(), demo::window());
+  auto key = TRY(flags.mask.key());
+  auto fleet =
+      flags.mask.apply(queries::open_simulation(demo::fleet(), demo::window()), std::move(key));
   return flags.report.print_bill(TRY(flags.pricing.apply(std::move(fleet), std::move(tariff))));
 }
 
@@ -39,6 +45,7 @@ void add_demo(Command program) {
                  "Save its metrics and config instead, to try other commands on");
   flags->pricing.declare(command);
   flags->report.declare(command);
+  flags->mask.declare(command);
   command.run([flags] { return run(*flags); });
 }
 

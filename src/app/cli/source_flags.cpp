@@ -13,6 +13,7 @@
 
 #include "app/cli/console.h"
 #include "app/queries/ledger_usage.h"
+#include "app/queries/masking.h"
 #include "app/queries/sample_usage.h"
 #include "base/core/calendar.h"
 #include "base/core/text.h"
@@ -87,7 +88,58 @@ void warn_once(const std::string& warning) {
   if (printed.insert(warning).second) print_warning(warning);
 }
 
+Result<std::unique_ptr<queries::UsageSource>> open_unmasked(const SourceFlags& flags,
+                                                            queries::SampleOptions samples,
+                                                            const Calendar& calendar, Instant now) {
+  if (!flags.ledger.empty()) return queries::open_ledger(flags.ledger, flags.cluster, now);
+  std::vector<prometheus::Matcher> matchers;
+  if (!flags.selector.empty()) matchers = TRY(prometheus::parse_matchers(flags.selector));
+  if (!flags.files.empty()) {
+    return queries::open_files(flags.files, {std::move(matchers), flags.columns, calendar},
+                               std::move(samples), now);
+  }
+  const auto warn = [hide = flags.mask.hide](const std::string& warning) {
+    warn_once(hide ? queries::without_quotations(warning) : warning);
+  };
+  return queries::open_server({.url = flags.prometheus,
+                               .http = TRY(client_options(flags)),
+                               .matchers = std::move(matchers),
+                               .protocol = protocol_named(flags.protocol),
+                               .on_warning = warn},
+                              std::move(samples), now);
+}
+
 }  // namespace
+
+void MaskFlags::declare(Command& command) {
+  command.section("Privacy");
+  command.flag("--mask", hide, "Replace the names of pods, namespaces and workloads with hashes");
+  command.option("--mask-key-file", "FILE", key_file,
+                 "The key for --mask, or that of an agent which masks; or set GPUTALLY_MASK_KEY");
+}
+
+Result<std::shared_ptr<const Mask>> MaskFlags::key() const {
+  if (Mask::key_given(key_file)) {
+    if (!hide && !key_file.empty()) {
+      warn_once("Names are not masked: without --mask, the key only joins the agent's series.");
+    }
+    return std::make_shared<const Mask>(TRY(Mask::from(key_file)));
+  }
+  if (!hide) return nullptr;
+  const OwnMaskKey own = TRY(own_mask_key());
+  // `collect --every` comes here each round.
+  static std::once_flag noted;
+  std::call_once(noted, [&] {
+    print_note(fmt::format("Masking with {} key in {}. The same hashes need the same key.",
+                           own.created ? "a new" : "your", own.file));
+  });
+  return std::make_shared<const Mask>(TRY(Mask::from(own.file)));
+}
+
+std::unique_ptr<queries::UsageSource> MaskFlags::apply(std::unique_ptr<queries::UsageSource> source,
+                                                       std::shared_ptr<const Mask> key) const {
+  return hide ? queries::masked(std::move(source), std::move(key)) : std::move(source);
+}
 
 void SourceFlags::declare(Command& command) {
   declare_samples(command);
@@ -97,12 +149,14 @@ void SourceFlags::declare(Command& command) {
 
 void SourceFlags::declare_samples(Command& command) {
   command.rest("FILE", files,
-               "Saved metrics, as text or JSON, gzipped or not; - is standard input");
+               "Saved metrics or nvidia-smi CSV logs, gzipped or not; - is standard input");
+  mask.declare(command);
   command.section("Source");
   command.option("--prometheus", "URL", prometheus,
                  "A Prometheus-compatible server, with any prefix");
   command.option("--selector", "MATCHERS", selector, "Only these series, as in env=\"prod\"");
   command.option("--cluster", "NAME", cluster, "The cluster of series without a cluster label");
+  command.list("--columns", "FIELD,...", columns, "The --query-gpu list of a log without a header");
 }
 
 void SourceFlags::declare_connection(Command& command) {
@@ -120,7 +174,8 @@ void SourceFlags::declare_connection(Command& command) {
   command.option("--retries", "COUNT", retries, "After a passing failure (default: 4)");
 }
 
-Result<std::unique_ptr<queries::UsageSource>> SourceFlags::open(Instant now) const {
+Result<std::unique_ptr<queries::UsageSource>> SourceFlags::open(Instant now,
+                                                                const Calendar& calendar) const {
   const auto given =
       std::ranges::count(std::array{files.empty(), prometheus.empty(), ledger.empty()}, false);
   if (given != 1) {
@@ -128,20 +183,19 @@ Result<std::unique_ptr<queries::UsageSource>> SourceFlags::open(Instant now) con
                      "Give one of FILE..., --prometheus URL and --ledger PATH. `gputally demo` "
                      "needs none.");
   }
-  if (!ledger.empty()) {
-    if (selector.empty()) return queries::open_ledger(ledger, cluster, now);
+  if (!ledger.empty() && !selector.empty()) {
     return bad_input("--selector picks series, and a ledger has none",
                      "Use --cluster, --namespace or --team.");
   }
-  std::vector<prometheus::Matcher> matchers;
-  if (!selector.empty()) matchers = TRY(prometheus::parse_matchers(selector));
-  if (!files.empty()) return queries::open_files(files, std::move(matchers), cluster, now);
-  return queries::open_server({.url = prometheus,
-                               .http = TRY(client_options(*this)),
-                               .matchers = std::move(matchers),
-                               .protocol = protocol_named(protocol),
-                               .on_warning = warn_once},
-                              cluster, now);
+  if (files.empty() && !columns.empty()) {
+    return bad_input("--columns names the fields of nvidia-smi's logs, and none was given",
+                     "Leave it out, or give FILE...");
+  }
+  const std::shared_ptr<const Mask> key = TRY(mask.key());
+  auto source = open_unmasked(*this, {cluster, key}, calendar, now);
+  if (source) return mask.apply(*std::move(source), key);
+  if (mask.hide) source.error().message = queries::without_quotations(source.error().message);
+  return source;
 }
 
 }  // namespace gputally::cli

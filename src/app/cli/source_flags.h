@@ -6,8 +6,22 @@
 
 #include "app/queries/usage_source.h"
 #include "app/terminal/flags.h"
+#include "base/core/calendar.h"
+#include "base/core/mask.h"
 
 namespace gputally::cli {
+
+struct MaskFlags {
+  bool hide = false;
+  std::string key_file;
+
+  void declare(Command& command);
+  // Null without --mask or a key. A key alone only joins a masking agent's series.
+  [[nodiscard]] Result<std::shared_ptr<const Mask>> key() const;
+  // Masks the source's names, if that was asked for.
+  [[nodiscard]] std::unique_ptr<queries::UsageSource> apply(
+      std::unique_ptr<queries::UsageSource> source, std::shared_ptr<const Mask> key) const;
+};
 
 // Where usage comes from.
 struct SourceFlags {
@@ -16,6 +30,8 @@ struct SourceFlags {
   std::string ledger;
   std::string cluster;
   std::string selector;
+  std::vector<std::string> columns;
+  MaskFlags mask;
 
   std::string protocol = "auto";
   std::string bearer_token_file;
@@ -34,7 +50,9 @@ struct SourceFlags {
   // Declared apart, so that the help shows them after the flags that most people need.
   void declare_connection(Command& command);
 
-  [[nodiscard]] Result<std::unique_ptr<queries::UsageSource>> open(Instant now) const;
+  // `calendar` is for files whose times are local.
+  [[nodiscard]] Result<std::unique_ptr<queries::UsageSource>> open(Instant now,
+                                                                   const Calendar& calendar) const;
 };
 
 }  // namespace gputally::cli

@@ -1,6 +1,7 @@
 #include "app/cli/usage_flags.h"
 
 #include "app/cli/console.h"
+#include "app/queries/masking.h"
 #include "base/config/config.h"
 #include "base/core/text.h"
 
@@ -13,7 +14,7 @@ void WindowFlags::declare(Command& command, std::string_view by_default) {
   command.option("--last", "DURATION", text.last,
                  "As in 24h or 30d, up to --end, now or the files' end");
   command.option("--month", "MONTH", text.month, "As in 2026-10");
-  command.option("--timezone", "ZONE", timezone, "For dates, days and months (default: UTC)");
+  command.option("--timezone", "ZONE", timezone, "For dates, days, months and logs (default: UTC)");
 }
 
 Result<Calendar> WindowFlags::calendar(const std::optional<std::string>& configured) const {
@@ -47,6 +48,7 @@ Result<Usage> PricingFlags::apply(std::unique_ptr<queries::UsageSource> source,
                                   billing::Tariff with) const {
   const Interval resolved =
       TRY(queries::resolve_window(window.text, with.calendar, source->facts()));
+  if (const auto& masking = source->facts().masking) masking->apply(with);
   Usage usage{.source = std::move(source), .window = resolved, .tariff = std::move(with)};
   for (const records::Basis one : records::kBases) {
     if (name_of(one) == basis) usage.basis = one;
@@ -56,7 +58,7 @@ Result<Usage> PricingFlags::apply(std::unique_ptr<queries::UsageSource> source,
 
 Result<Usage> open_usage(const SourceFlags& source, const PricingFlags& pricing) {
   billing::Tariff tariff = TRY(pricing.tariff());
-  auto opened = TRY(source.open(current_time()));
+  auto opened = TRY(source.open(current_time(), tariff.calendar));
   return pricing.apply(std::move(opened), std::move(tariff));
 }
 

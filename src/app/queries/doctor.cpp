@@ -33,6 +33,14 @@ std::string some_of(const std::set<std::string>& names) {
   return text;
 }
 
+std::string describe_fleet(const Examination& seen) {
+  const UsageSurvey& usage = seen.usage;
+  return fmt::format("{} on {} in {}: {}.", render::counted(seen.bill.gpus, "card"),
+                     render::counted(std::ssize(usage.nodes), "node"),
+                     render::counted(std::ssize(usage.clusters), "cluster"),
+                     usage.models.empty() ? "model not reported" : some_of(usage.models));
+}
+
 void check_coverage(const Examination& seen, Findings& findings) {
   const billing::Scope& scope = seen.bill.scope;
   if (scope.covered == 0) {
@@ -40,9 +48,12 @@ void check_coverage(const Examination& seen, Findings& findings) {
                         "The source has no GPU metrics in this window.", "There is no bill.",
                         seen.source.when_empty});
   } else if (scope.snapshot) {
-    findings.push_back({"coverage", Status::improve, "The input is one moment, not a history.",
-                        "It is billed as one hour at that rate.",
-                        "Read the history from your Prometheus with --prometheus URL."});
+    findings.push_back(
+        {"coverage", Status::improve, "The input is one moment, not a history.",
+         "It is billed as one hour at that rate.",
+         seen.source.smi_logs
+             ? "Keep nvidia-smi running with --loop=10, and with timestamp in --query-gpu."
+             : "Read the history from your Prometheus with --prometheus URL."});
   } else if (!scope.complete()) {
     const Interval hole = std::ranges::max(scope.uncovered, {}, &Interval::length);
     findings.push_back(
@@ -50,8 +61,12 @@ void check_coverage(const Examination& seen, Findings& findings) {
          fmt::format("Samples cover {} of the window. The longest hole runs from {} to {}.",
                      render::percent(scope.covered), rfc3339(hole.start), rfc3339(hole.end)),
          "The bill is too small for this window.",
-         "Narrow the window with --start and --end. Prometheus keeps 15 days by default: raise "
-         "--storage.tsdb.retention.time, or keep the history with `gputally collect`."});
+         seen.source.smi_logs
+             ? "Narrow the window with --start and --end, and check that --timezone is that of the "
+               "machine that wrote the log."
+             : "Narrow the window with --start and --end. Prometheus keeps 15 days by default: "
+               "raise "
+               "--storage.tsdb.retention.time, or keep the history with `gputally collect`."});
   } else {
     findings.push_back(
         {"coverage", Status::ok,
@@ -62,8 +77,10 @@ void check_coverage(const Examination& seen, Findings& findings) {
         {"gaps", seen.matters(unknown) ? Status::problem : Status::improve,
          fmt::format("Nothing reported on {}.", seen.hours(unknown)),
          "They are on the unknown line, and charged to no team.",
-         "Look at the `up` series of dcgm-exporter and kube-state-metrics: while either is "
-         "scraped, the time is attributed."});
+         seen.source.smi_logs
+             ? "Keep nvidia-smi running, as a service that restarts, and give all of its logs."
+             : "Look at the `up` series of dcgm-exporter and kube-state-metrics: while either is "
+               "scraped, the time is attributed."});
   }
 }
 
@@ -106,13 +123,18 @@ Result<Diagnosis> diagnose(const UsageSource& source, Interval window,
   const billing::Bill bill = TRY(builder.finish());
 
   Diagnosis diagnosis{.scope = bill.scope, .gpus = bill.gpus};
-  diagnosis.scope.warnings.clear();  // The findings say the same at more length.
+  // The findings say at more length what the bill warns of.
+  diagnosis.scope.warnings = source.facts().warnings;
   const Examination seen{source.facts(), tariff, bill, usage,
                          source.has_series() ? &series : nullptr};
   check_coverage(seen, diagnosis.findings);
   if (bill.scope.covered > 0) {
-    check_exporter(seen, diagnosis.findings);
-    check_kubernetes(seen, diagnosis.findings);
+    if (source.facts().smi_logs) {
+      check_logs(seen, diagnosis.findings);
+    } else {
+      check_exporter(seen, diagnosis.findings);
+      check_kubernetes(seen, diagnosis.findings);
+    }
     check_tariff(seen, diagnosis.findings);
   }
   std::ranges::stable_sort(diagnosis.findings, {}, &Finding::status);

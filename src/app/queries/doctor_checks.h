@@ -25,7 +25,12 @@ using Findings = std::vector<Finding>;
 void check_coverage(const Examination& seen, Findings& findings);
 void check_exporter(const Examination& seen, Findings& findings);
 void check_kubernetes(const Examination& seen, Findings& findings);
+// In place of the two above, where the source is nvidia-smi's logs.
+void check_logs(const Examination& seen, Findings& findings);
 void check_tariff(const Examination& seen, Findings& findings);
+
+// As in "8 cards on 1 node in 1 cluster: H100."
+std::string describe_fleet(const Examination& seen);
 
 // The first few, as in "a, b, c and 4 more".
 std::string some_of(const std::set<std::string>& names);

@@ -2,15 +2,28 @@
 
 #include <fmt/core.h>
 
+#include "app/queries/masking.h"
+
 namespace gputally::queries {
+namespace {
+
+void add_warnings(const SourceFacts& source, billing::Scope& scope) {
+  scope.warnings.insert(scope.warnings.begin(), source.warnings.begin(), source.warnings.end());
+}
+
+}  // namespace
 
 Result<billing::Bill> report(const UsageSource& source, billing::BillRequest request,
                              billing::Tariff tariff, const Listeners& listeners) {
   request.snapshot = source.facts().snapshot;
+  const auto& masking = source.facts().masking;
+  if (masking) masking->apply(request, tariff);
   auto builder = TRY(billing::BillBuilder::create(std::move(request), std::move(tariff)));
   const auto add = [&](const records::Period& period) { return builder.add(period); };
   TRY(source.read(builder.usage_request(), add, listeners));
   billing::Bill bill = TRY(builder.finish());
+  if (masking) masking->apply(bill);
+  add_warnings(source.facts(), bill.scope);
   if (bill.gpus == 0 && bill.scope.covered > 0 && bill.scope.filter_note.empty()) {
     bill.scope.warnings.emplace_back(
         "The source has samples in this window, but none shows a GPU, so the bill is empty. If "
@@ -22,6 +35,7 @@ Result<billing::Bill> report(const UsageSource& source, billing::BillRequest req
 Result<billing::Explanation> explain(const UsageSource& source, billing::ExplainRequest request,
                                      billing::Tariff tariff, const Listeners& listeners) {
   request.snapshot = source.facts().snapshot;
+  if (const auto& masking = source.facts().masking) masking->apply(request);
   const Interval window = request.window;
   auto builder = TRY(billing::ExplanationBuilder::create(std::move(request), std::move(tariff)));
   bool any = false;
@@ -31,7 +45,9 @@ Result<billing::Explanation> explain(const UsageSource& source, billing::Explain
   };
   TRY(source.read(builder.usage_request(), add, listeners));
   if (!any) return std::unexpected(nothing_in(source, window));
-  return builder.finish();
+  billing::Explanation explanation = TRY(builder.finish());
+  add_warnings(source.facts(), explanation.scope);
+  return explanation;
 }
 
 Error nothing_in(const UsageSource& source, Interval window) {

@@ -12,6 +12,7 @@
 #include "io/http/url.h"
 #include "io/prometheus/files.h"
 #include "io/prometheus/promql.h"
+#include "io/smi_log/reader.h"
 
 namespace gputally::queries {
 namespace {
@@ -40,8 +41,8 @@ class OverheardSource : public prometheus::Source {
 
 class SampleUsage : public UsageSource {
  public:
-  SampleUsage(SourceFacts facts, std::unique_ptr<prometheus::Source> source, std::string cluster)
-      : UsageSource(std::move(facts)), source_(std::move(source)), cluster_(std::move(cluster)) {}
+  SampleUsage(SourceFacts facts, std::unique_ptr<prometheus::Source> source, SampleOptions options)
+      : UsageSource(std::move(facts)), source_(std::move(source)), options_(std::move(options)) {}
 
   [[nodiscard]] bool has_series() const override { return true; }
 
@@ -54,8 +55,9 @@ class SampleUsage : public UsageSource {
                                   const Listeners& listeners) const override {
     const OverheardSource source(*source_, listeners);
     attribution::EngineOptions options{.every_card_metric = facts().bounded,
+                                       .mask = options_.agent_mask,
                                        .on_slice = listeners.progress};
-    if (!cluster_.empty()) options.cluster = cluster_;
+    if (!options_.cluster.empty()) options.cluster = options_.cluster;
     if (!facts().snapshot) return attribution::attribute_window(source, request, options, sink);
     return attribution::attribute_snapshot(source, facts().default_window.start, request.detail,
                                            options, sink);
@@ -63,7 +65,7 @@ class SampleUsage : public UsageSource {
 
  private:
   std::unique_ptr<prometheus::Source> source_;
-  std::string cluster_;
+  SampleOptions options_;
 };
 
 std::string describe_files(const std::vector<std::string>& paths) {
@@ -85,19 +87,32 @@ bool marks_simulation(const SeriesRef& series) {
 }  // namespace
 
 Result<std::unique_ptr<UsageSource>> open_files(const std::vector<std::string>& paths,
-                                                std::vector<prometheus::Matcher> matchers,
-                                                std::string cluster, Instant now) {
-  const bool selected = !matchers.empty();
+                                                FileOptions files, SampleOptions samples,
+                                                Instant now) {
+  const bool selected = !files.matchers.empty();
   const auto wanted = [](std::string_view metric) {
     return telemetry::is_known_metric(metric) || metric == demo::kSimulatedMetric;
   };
+  const smi_log::Options log_options{files.columns, files.calendar, floor_to(now, kSecond)};
+  smi_log::Findings logs;
+  const auto read_log = [&](prometheus::Input& input, const std::string& place,
+                            prometheus::SeriesTable& table) -> Result<bool> {
+    if (!smi_log::is_log(input.head(), log_options)) return false;
+    TRY(smi_log::read_log(input, place, log_options, table, logs));
+    return true;
+  };
   prometheus::SavedSeries saved =
-      TRY(prometheus::read_files(paths, {wanted, std::move(matchers), floor_to(now, kSecond)}));
+      TRY(prometheus::read_files(paths, {.wanted = wanted,
+                                         .matchers = std::move(files.matchers),
+                                         .untimed = log_options.untimed,
+                                         .other_format = read_log}));
 
   SourceFacts facts{.description = describe_files(paths),
                     .default_window = {saved.first, saved.last},
                     .bounded = true,
-                    .simulated = std::ranges::any_of(saved.series, marks_simulation)};
+                    .simulated = std::ranges::any_of(saved.series, marks_simulation),
+                    .smi_logs = logs.logs == paths.size(),
+                    .warnings = logs.all_warnings()};
   if (saved.series.empty()) {
     facts.empty = true;
     facts.default_window = {now - kHour, now};
@@ -116,21 +131,21 @@ Result<std::unique_ptr<UsageSource>> open_files(const std::vector<std::string>& 
         rfc3339(saved.first), rfc3339(saved.last));
   }
   return std::make_unique<SampleUsage>(
-      std::move(facts), prometheus::memory_source(std::move(saved.series)), std::move(cluster));
+      std::move(facts), prometheus::memory_source(std::move(saved.series)), std::move(samples));
 }
 
 Result<std::unique_ptr<UsageSource>> open_server(prometheus::ServerOptions options,
-                                                 std::string cluster, Instant now) {
+                                                 SampleOptions samples, Instant now) {
   const Instant end = floor_to(now, kSecond);
   SourceFacts facts{
       .description = http::shown_url(options.url),
       .default_window = {end - 7 * kDay, end},
-      .identity = identity_of(options, cluster),
+      .identity = identity_of(options, samples.cluster),
       .when_empty =
           "Check the window against the server's retention, any --selector or tenant "
           "header, and that this server scrapes dcgm-exporter or kube-state-metrics."};
   auto source = TRY(prometheus::server_source(std::move(options)));
-  return std::make_unique<SampleUsage>(std::move(facts), std::move(source), std::move(cluster));
+  return std::make_unique<SampleUsage>(std::move(facts), std::move(source), std::move(samples));
 }
 
 std::unique_ptr<UsageSource> open_simulation(std::unique_ptr<prometheus::Source> fleet,
@@ -141,7 +156,7 @@ std::unique_ptr<UsageSource> open_simulation(std::unique_ptr<prometheus::Source>
                     .simulated = true,
                     .when_empty = fmt::format("It runs from {} to {}.", rfc3339(window.start),
                                               rfc3339(window.end))};
-  return std::make_unique<SampleUsage>(std::move(facts), std::move(fleet), "");
+  return std::make_unique<SampleUsage>(std::move(facts), std::move(fleet), SampleOptions{});
 }
 
 }  // namespace gputally::queries

@@ -45,6 +45,9 @@ void UsageSurvey::add_line(const records::Line& line) {
   if (!line.card->model.empty()) models.insert(line.card->model);
   add_keys(label_keys.nodes, line.node->labels);
   if (!line.pod) return;
+  if (line.kind == records::Kind::trespass) {
+    trespassers.insert(line.pod->name_space + "/" + line.pod->name);
+  }
   add_keys(label_keys.pods, line.pod->labels);
   add_keys(label_keys.namespaces, line.pod->namespace_labels);
 }
@@ -57,8 +60,11 @@ void UsageSurvey::add(const records::Period& period) {
     const double time = records::gpu_hours(record.amounts[records::Basis::memory].time);
     hours += time;
     by_rule[line.rule] += time;
-    Duration observed =
-        line.evidence == records::Evidence::exporter ? record.interval.length() : Duration::zero();
+    const bool by_exporter = line.evidence == records::Evidence::exporter;
+    const bool by_agent = line.evidence == records::Evidence::agent;
+    if (by_exporter) exporter_hours += time;
+    if (by_agent) agent_hours += time;
+    Duration observed = by_exporter || by_agent ? record.interval.length() : Duration::zero();
     for (const Signal signal : records::kSignals) {
       known_hours[signal] += time * in_hours(record.readings[signal].known) / length;
       observed = std::max(observed, record.readings[signal].known);
@@ -71,6 +77,7 @@ void UsageSurvey::add(const records::Period& period) {
     }
     if (!line.pod) continue;
     held_hours += time;
+    if (line.kind == records::Kind::trespass) trespass_hours += time;
     if (line.pod->workload_kind == "ReplicaSet") ownerless_hours += time;
     if (line.rule == Rule::request) {
       const bool whole = time >= length * 0.999 || !line.mig_profile.empty();

@@ -27,7 +27,10 @@ struct SeriesSurvey {
 struct UsageSurvey {
   double hours = 0;
   double held_hours = 0;
-  double observed_hours = 0;  // In which the exporter reported anything.
+  double observed_hours = 0;  // In which the exporter or the agent reported anything.
+  double exporter_hours = 0;  // By their evidence, as are
+  double agent_hours = 0;     // these.
+  double trespass_hours = 0;
   double mig_hours_without_busy = 0;
   double whole_requested_hours = 0;   // Whole cards that only a request placed.
   double shared_requested_hours = 0;  // Parts of cards that only a request placed.
@@ -40,7 +43,8 @@ struct UsageSurvey {
   std::set<std::pair<std::string, std::string>> nodes;
   std::set<std::string> unmatched_nodes;
   std::set<std::string> models;
-  billing::LabelNames label_keys;  // As records::Labels spells them.
+  std::set<std::string> trespassers;  // As "namespace/pod".
+  billing::LabelNames label_keys;     // As records::Labels spells them.
 
   void add(const records::Period& period);
   [[nodiscard]] double hours_by(records::Rule rule) const;

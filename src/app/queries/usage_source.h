@@ -11,6 +11,8 @@
 
 namespace gputally::queries {
 
+class Masking;
+
 // What is known of a source before any window is read.
 struct SourceFacts {
   std::string description;  // For messages and footers, so without credentials.
@@ -22,7 +24,10 @@ struct SourceFacts {
   bool empty = false;  // It is known to hold nothing at any time.
   // Of a server: the same for every run that asks the same of it, so that collecting can resume.
   std::string identity;
-  std::string when_empty;  // What to try if it has nothing in a window.
+  std::string when_empty;             // What to try if it has nothing in a window.
+  bool smi_logs = false;              // It is nvidia-smi's logs and nothing else.
+  std::vector<std::string> warnings;  // What had to be assumed in reading it.
+  std::shared_ptr<Masking> masking;   // Set where its names come masked.
 };
 
 // Hears what happens during a read. Any of these may be empty.

@@ -24,7 +24,6 @@ constexpr std::size_t kLongestKey = 4096;
 // Among ten million names, the chance that any two collide is three in a million.
 constexpr std::size_t kHashBytes = 8;
 
-constexpr std::string_view kNamespacePrefix = "ns_";
 constexpr std::string_view kPodPrefix = "pod_";
 constexpr std::string_view kTextPrefix = "name_";
 
@@ -47,7 +46,8 @@ const unsigned char* bytes_of(std::string_view text) {
 
 std::string in_hex(std::span<const unsigned char> bytes) {
   std::string hex;
-  for (const unsigned char byte : bytes) hex += fmt::format("{:02x}", byte);
+  for (const unsigned char byte : bytes)
+    hex += fmt::format("{:02x}", byte);
   return hex;
 }
 
@@ -117,7 +117,7 @@ bool Mask::key_given(const std::string& key_file) {
 }
 
 std::string Mask::name_space(std::string_view name) const {
-  return hashed(kNamespacePrefix, "", name);
+  return text(name);
 }
 
 std::string Mask::pod(std::string_view name_space, std::string_view name) const {
@@ -133,7 +133,7 @@ bool Mask::is_masked(std::string_view name) {
     return name.size() == prefix.size() + (2 * kHashBytes) && name.starts_with(prefix) &&
            name.find_first_not_of("0123456789abcdef", prefix.size()) == std::string_view::npos;
   };
-  return std::ranges::any_of(std::array{kNamespacePrefix, kPodPrefix, kTextPrefix}, has_shape);
+  return std::ranges::any_of(std::array{kPodPrefix, kTextPrefix}, has_shape);
 }
 
 std::string Mask::hashed(std::string_view prefix, std::string_view scope,

@@ -19,6 +19,7 @@ class Mask {
   // Whether `from` has a key to read.
   static bool key_given(const std::string& key_file);
 
+  // The same as `text`, so that a team named by a label and by a namespace is still one team.
   [[nodiscard]] std::string name_space(std::string_view name) const;
   // Pods of one name in two namespaces get different hashes. The namespace may be masked already.
   [[nodiscard]] std::string pod(std::string_view name_space, std::string_view name) const;

@@ -47,12 +47,14 @@ Result<Format> format_of(const Input& input) {
   return starts_like_json(head) ? Format::json : Format::text;
 }
 
-Result<void> read_file(const std::string& path, SeriesTable& table, TextReader& text_reader) {
+Result<void> read_file(const std::string& path, const FileOptions& options, SeriesTable& table,
+                       TextReader& text_reader) {
   const std::string place = path == "-" ? "standard input" : printable(path);
   const auto input = Input::open(path);
   if (!input) return std::unexpected(input.error().at(place));
   const auto format = format_of(**input);
   if (!format) return std::unexpected(format.error().at(place));
+  if (options.other_format && TRY(options.other_format(**input, place, table))) return {};
   if (*format == Format::json) return read_json_file(**input, place, table);
   return text_reader.read(**input, place);
 }
@@ -64,7 +66,7 @@ Result<SavedSeries> read_files(const std::vector<std::string>& paths, const File
   SeriesTable table({options.wanted, std::move(filter), options.max_series});
   TextReader text_reader(table, options.untimed);
   for (const std::string& path : paths) {
-    TRY(read_file(path, table, text_reader));
+    TRY(read_file(path, options, table, text_reader));
   }
   const Interval extent = table.extent();
   return SavedSeries{table.take_series(), extent.start, extent.end, table.unwanted_samples()};

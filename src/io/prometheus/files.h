@@ -13,12 +13,18 @@
 
 namespace gputally::prometheus {
 
+class Input;
+class SeriesTable;
+
 struct FileOptions {
   // Series of other metrics are checked for syntax and dropped. May be called from any thread.
   std::function<bool(std::string_view metric)> wanted;
   std::vector<Matcher> matchers;  // The user's label selector.
   Instant untimed;                // The time given to samples that have none.
   std::size_t max_series = kMaxSeries;
+  // Is offered each file of text first, and returns whether it took it. May be empty.
+  std::function<Result<bool>(Input& input, const std::string& place, SeriesTable& table)>
+      other_format;
 };
 
 struct SavedSeries {

@@ -1,0 +1,1 @@
+gputally_library(smi_log USES core tables prometheus)
