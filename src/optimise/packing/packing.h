@@ -15,6 +15,13 @@ namespace gputally::packing {
 // Parts of a card are counted in these. A size is rounded up to one, so that what fits really does.
 inline constexpr std::int64_t kCardUnits = 1'000'000;
 
+// Beyond these, pack() refuses the problem.
+inline constexpr std::size_t kMaxPods = 200'000;
+inline constexpr std::size_t kMaxNodes = 20'000;
+inline constexpr int kMaxCards = 1024;  // Of one pod or node.
+inline constexpr std::int64_t kMaxCardBytes = std::int64_t{1} << 40;
+inline constexpr std::int64_t kMaxAmount = 1'000'000'000'000;  // Of CPU or memory.
+
 // It asks for whole cards on one node, or a part of one card, or one MIG instance, or for no GPU.
 struct Pod {
   std::string name;
@@ -24,6 +31,7 @@ struct Pod {
   std::int64_t cpu_milli = 0;
   std::int64_t memory_mib = 0;
   std::vector<std::string> models;  // Empty for any.
+  std::int64_t gpu_bytes = 0;       // A part of one card as memory, in place of `units`.
 };
 
 struct Node {
@@ -32,15 +40,17 @@ struct Node {
   std::string model;
   std::optional<std::int64_t> cpu_milli;  // Absent for no limit.
   std::optional<std::int64_t> memory_mib;
+  std::optional<std::int64_t> card_bytes;  // Absent for the problem's.
 };
 
 struct Problem {
   std::vector<Pod> pods;
-  // Without nodes: the fewest cards. With them: the most GPU placed, then the fewest nodes, then
-  // the fewest cards.
+  // Without nodes: the fewest cards. With them: the most GPU placed, then the most pods, then the
+  // fewest nodes, then the fewest cards.
   std::vector<Node> nodes;
   std::string model;  // Of the cards where there are no nodes. It decides what a MIG profile takes.
   Duration time_limit = 10 * kSecond;
+  std::int64_t card_bytes = std::int64_t{80} << 30;  // It matters only to a Pod's `gpu_bytes`.
 };
 
 struct Placement {
@@ -57,6 +67,9 @@ struct Packing {
   std::int64_t nodes_lower_bound = 0;  // or fewer nodes.
   std::vector<Placement> placements;
   std::vector<std::size_t> unplaced;
+  std::vector<std::size_t> misfits;  // The unplaced that would not fit even if they were alone.
+  double allocated_cards = 0;        // The parts of cards that the placed pods take, added up.
+  bool optimal = false;              // Whether it is proven that no packing is better.
 };
 
 // Returns as soon as it meets its bound, and gives the same answer every time that it does.
