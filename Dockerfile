@@ -6,9 +6,10 @@ COPY scripts/install scripts/packages scripts/
 COPY scripts/lib/common.sh scripts/lib/
 RUN scripts/install build
 COPY . .
-RUN cmake --preset release -DGPUTALLY_TESTS=OFF && ninja -C build gputally
-# The packages of the libraries that the program links, so that no second list can fall behind.
-RUN objdump -p build/bin/gputally | awk '$1 == "NEEDED" { print "*-linux-gnu/" $2 }' >needed \
+RUN cmake --preset release -DGPUTALLY_TESTS=OFF && ninja -C build gputally gputally-agent
+# The packages of the libraries that the programs link, so that no second list can fall behind.
+RUN objdump -p build/bin/gputally build/bin/gputally-agent \
+    | awk '$1 == "NEEDED" { print "*-linux-gnu/" $2 }' >needed \
     && xargs dpkg-query --search <needed >owners \
     && cut -d: -f1 owners | sort -u >runtime-packages
 
@@ -20,7 +21,7 @@ RUN apt-get update \
         ca-certificates libcurl4 tzdata </tmp/runtime-packages \
     && rm -rf /var/lib/apt/lists/* /tmp/runtime-packages \
     && install -d -o 65532 -g 65532 /data
-COPY --from=build /gputally/build/bin/gputally /usr/local/bin/
+COPY --from=build /gputally/build/bin/gputally /gputally/build/bin/gputally-agent /usr/local/bin/
 # A number, so that Kubernetes can verify runAsNonRoot.
 USER 65532:65532
 WORKDIR /data

@@ -68,7 +68,10 @@ void Command::rest(const std::string& name, std::vector<std::string>& values,
 }
 
 void Command::run(Action action) {
-  app_->callback([chosen = chosen_, action = std::move(action)] { *chosen = action; });
+  // CLI11 calls back the innermost command first, and that is the one to run.
+  app_->callback([chosen = chosen_, action = std::move(action)] {
+    if (!*chosen) *chosen = action;
+  });
 }
 
 Program::Program(const std::string& name, const std::string& summary)

@@ -1,0 +1,1 @@
+gputally_library(agent USES core nvml kubelet)

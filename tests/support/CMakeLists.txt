@@ -1,0 +1,8 @@
+# Simulated builds of NVIDIA's library, for the agent's tests.
+foreach(name nvml_simulator nvml_simulator_old)
+  add_library(${name} MODULE nvml_simulator.cpp)
+  target_include_directories(${name} PRIVATE ${PROJECT_SOURCE_DIR}/src)
+  target_compile_options(${name} PRIVATE -O0)
+  set_target_properties(${name} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+endforeach()
+target_compile_definitions(nvml_simulator_old PRIVATE OLD_DRIVER)
