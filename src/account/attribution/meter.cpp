@@ -83,6 +83,10 @@ void add_all_minutes(const Tenure& tenure, records::Record& record) {
 
 }  // namespace
 
+void add_minutes(std::string_view name, const Timeline<double>& signal, records::Record& record) {
+  add_minutes(name, signal, std::identity{}, record);
+}
+
 records::Record meter(const Tenure& tenure, Interval interval, Detail detail) {
   records::Record record{.line = tenure.line, .interval = interval};
   Integral all_busy;

@@ -8,4 +8,8 @@ namespace gputally::attribution {
 // Adds up a tenure's time and activity over `interval`, throughout which it must have a share.
 records::Record meter(const Tenure& tenure, Interval interval, records::Detail detail);
 
+// Adds a signal to a record's minutes, unless it is never known within the record.
+void add_minutes(std::string_view name, const telemetry::Timeline<double>& signal,
+                 records::Record& record);
+
 }  // namespace gputally::attribution

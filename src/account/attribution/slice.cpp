@@ -5,6 +5,7 @@
 #include "account/attribution/meter.h"
 #include "account/attribution/node_sweep.h"
 #include "account/attribution/sample_count.h"
+#include "account/telemetry/serving.h"
 #include "base/core/parallel.h"
 
 namespace gputally::attribution {
@@ -25,6 +26,27 @@ void cut_by(std::span<const Interval> periods, Interval time, Visit visit) {
 struct NodeUsage {
   std::vector<Period> periods;
   std::vector<Interval> observed;
+};
+
+// The signals of a node's pods, each read once, and only if minutes are wanted.
+class PodWork {
+ public:
+  PodWork(const telemetry::Cluster& cluster, records::Detail detail)
+      : cluster_(cluster), wanted_(detail == records::Detail::minutes) {}
+
+  Result<const telemetry::PodSignals*> of(const records::Line& line) {
+    if (!wanted_ || !line.pod) return &none_;
+    const auto pod = cluster_.kube.pods.find({line.pod->name_space, line.pod->name});
+    const auto [known, is_new] = signals_.try_emplace(pod->first);
+    if (is_new) known->second = TRY(telemetry::pod_signals(pod->second, cluster_.range));
+    return &known->second;
+  }
+
+ private:
+  const telemetry::Cluster& cluster_;
+  bool wanted_;
+  telemetry::PodSignals none_;
+  std::map<telemetry::PodName, telemetry::PodSignals> signals_;
 };
 
 // Enters what the pod asks of `node` within `during`; an empty node means that it is not bound.
@@ -69,10 +91,16 @@ Result<NodeUsage> node_usage(const telemetry::Cluster& cluster,
 
   const NodeTenures swept =
       sweep_node(cluster, node, cards, {periods.front().start, periods.back().end});
+  PodWork work(cluster, detail);
   for (const Tenure& tenure : swept.tenures) {
+    const telemetry::PodSignals& signals = *TRY(work.of(*tenure.line));
     for (const Interval& stretch : extent_of(tenure.shares)) {
       cut_by(periods, stretch, [&](std::size_t index, Interval piece) {
-        usage.periods[index].records.push_back(meter(tenure, piece, detail));
+        records::Record& record =
+            usage.periods[index].records.emplace_back(meter(tenure, piece, detail));
+        for (const auto& [name, signal] : signals) {
+          add_minutes(name, signal, record);
+        }
       });
     }
   }

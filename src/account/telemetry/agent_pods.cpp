@@ -21,7 +21,9 @@ class PodDirectory {
       if (one.joined && !one.holder.empty() && !one.holder_uid.empty())
         add(one.holder, one.holder_uid);
     }
-    others_name_pods_ = !kube.pods.empty();
+    others_name_pods_ = std::ranges::any_of(kube.pods, [](const auto& pod) {
+      return pod.second.asks_for_gpus() || !pod.second.info.empty() || !pod.second.named_on.empty();
+    });
   }
 
   void join(CardSeries& series) const {

@@ -5,6 +5,7 @@
 
 #include "account/telemetry/kube_series.h"
 #include "account/telemetry/metrics.h"
+#include "account/telemetry/serving.h"
 #include "base/core/text.h"
 
 namespace gputally::telemetry {
@@ -140,6 +141,17 @@ std::vector<Selector> second_round(const Leads& leads, const std::vector<Field>&
   return selectors;
 }
 
+// What the engines serve, and whether their pods have finished starting.
+std::vector<Selector> about_pods_work(const Leads& leads) {
+  if (leads.pods.empty()) return {};
+  std::vector<Selector> selectors = {{serving_metric_names(), {}}};
+  const Matcher pending = prometheus::one_of("phase", {"Pending", "pending"});
+  const Matcher ready{"condition", Matcher::Test::equal, "true"};
+  add_by_name(selectors, {metrics({kube::kPodPhase}), {pending}}, leads.pod_label, leads.pods);
+  add_by_name(selectors, {metrics({kube::kPodReady}), {ready}}, leads.pod_label, leads.pods);
+  return selectors;
+}
+
 // kube_pod_info names the owner too, so kube_pod_owner is needed only where it does not.
 std::vector<Selector> missing_owners(const Leads& leads, const std::vector<SeriesRef>& series) {
   Names pods = leads.pods;
@@ -189,6 +201,7 @@ Result<std::vector<SeriesRef>> fetch_telemetry(const prometheus::Source& source,
   TRY(fetch(first_round(fields)));
   const Leads leads = TRY(find_leads(series));
   TRY(fetch(second_round(leads, fields)));
+  if (plan.detail == records::Detail::minutes) TRY(fetch(about_pods_work(leads)));
   TRY(fetch(missing_owners(leads, series)));
   TRY(fetch(owners_of_owners(series)));
   return series;

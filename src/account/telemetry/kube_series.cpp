@@ -1,5 +1,6 @@
 #include "account/telemetry/kube_series.h"
 
+#include "account/telemetry/serving.h"
 #include "base/core/text.h"
 
 namespace gputally::telemetry {
@@ -33,6 +34,9 @@ void add_pod_series(PodSeries& pod, const prometheus::Series& series) {
   } else if (name.metric == kube::kPodPhase) {
     if (equal_ignoring_case(name.label("phase"), "Succeeded")) pod.succeeded.push_back(&series);
     if (equal_ignoring_case(name.label("phase"), "Failed")) pod.failed.push_back(&series);
+    if (equal_ignoring_case(name.label("phase"), "Pending")) pod.pending.push_back(&series);
+  } else if (name.metric == kube::kPodReady) {
+    if (name.label("condition") == "true") pod.ready.push_back(&series);
   } else if (is_about_gpus(name.label("resource"))) {
     ContainerSeries& container = pod.containers[object_label(name, "container")];
     container.init = name.metric == kube::kInitRequests;
@@ -56,6 +60,10 @@ void add_node_series(NodeSeries& node, const prometheus::Series& series) {
 
 void KubeSeries::add(const prometheus::Series& series) {
   const prometheus::SeriesName& name = series.name();
+  if (is_serving_metric(name.metric)) {
+    if (!serving_pod(name).empty()) pods[serving_pod(name)].serving.push_back(&series);
+    return;
+  }
   const std::string_view name_space = object_label(name, "namespace");
   all.push_back(&series);
   if (name.metric == kube::kNamespaceLabels) {

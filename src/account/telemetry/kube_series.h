@@ -33,6 +33,9 @@ struct PodSeries {
   SeriesList annotations;
   SeriesList succeeded;
   SeriesList failed;
+  SeriesList pending;
+  SeriesList ready;
+  SeriesList serving;  // Its engine's own metrics.
   std::map<std::string_view, ContainerSeries> containers;
   std::vector<const CardSeries*> named_on;  // The exporter's series that name it as holder.
   bool seen_by_agent = false;
@@ -43,14 +46,14 @@ struct PodSeries {
   [[nodiscard]] bool asks_for_gpus() const { return !containers.empty() || has_kai_fraction; }
 };
 
-// One cluster's kube-state-metrics series, by the object that they describe.
+// One cluster's kube-state-metrics and serving series, by the object that they describe.
 struct KubeSeries {
   std::map<std::string_view, NodeSeries> nodes;
   std::map<PodName, PodSeries> pods;
   std::map<std::string_view, SeriesList> namespace_labels;
   std::map<PodName, SeriesList> replica_set_owners;
   std::map<PodName, SeriesList> job_owners;
-  SeriesList all;
+  SeriesList all;  // Of kube-state-metrics.
 
   // The series must outlive this.
   void add(const prometheus::Series& series);

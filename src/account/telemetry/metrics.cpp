@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "account/telemetry/serving.h"
 #include "account/telemetry/standing.h"
 #include "base/core/gpu_catalogue.h"
 #include "base/core/text.h"
@@ -64,7 +65,7 @@ constexpr std::string_view kKubeMetrics[] = {
     kube::kNodeInfo,  kube::kNodeLabels,     kube::kNodeCapacity, kube::kNamespaceLabels,
     kube::kRequests,  kube::kInitRequests,   kube::kPodInfo,      kube::kPodPhase,
     kube::kPodLabels, kube::kPodAnnotations, kube::kPodOwner,     kube::kReplicaSetOwner,
-    kube::kJobOwner};
+    kube::kJobOwner,  kube::kPodReady};
 
 // Above any card, and below DCGM's blank values in every unit but one.
 constexpr double kMostBytes = 4096 * kGiB;
@@ -128,7 +129,7 @@ std::vector<std::string> metric_names(const std::vector<Field>& fields) {
 }
 
 bool is_known_metric(std::string_view name) {
-  return card_metric(name) != nullptr ||
+  return card_metric(name) != nullptr || is_serving_metric(name) ||
          std::ranges::find(kKubeMetrics, name) != std::end(kKubeMetrics);
 }
 

@@ -63,6 +63,7 @@ inline constexpr std::string_view kRequests = "kube_pod_container_resource_reque
 inline constexpr std::string_view kInitRequests = "kube_pod_init_container_resource_requests";
 inline constexpr std::string_view kPodInfo = "kube_pod_info";
 inline constexpr std::string_view kPodPhase = "kube_pod_status_phase";
+inline constexpr std::string_view kPodReady = "kube_pod_status_ready";
 inline constexpr std::string_view kPodLabels = "kube_pod_labels";
 inline constexpr std::string_view kPodAnnotations = "kube_pod_annotations";
 inline constexpr std::string_view kPodOwner = "kube_pod_owner";

@@ -1,0 +1,1 @@
+gputally_library(waste USES core config records billing sizing packing)
