@@ -15,10 +15,10 @@ RUN objdump -p build/bin/gputally build/bin/gputally-agent \
 
 FROM ${BASE}
 COPY --from=build /gputally/runtime-packages /tmp/
-# libcurl is named because a library that is loaded on first use is not in that list.
+# CLP and libcurl are named because a library that is loaded on first use is not in that list.
 RUN apt-get update \
     && DEBIAN_FRONTEND=noninteractive xargs apt-get install --yes --no-install-recommends \
-        ca-certificates libcurl4 tzdata </tmp/runtime-packages \
+        ca-certificates coinor-libclp1 libcurl4 tzdata </tmp/runtime-packages \
     && rm -rf /var/lib/apt/lists/* /tmp/runtime-packages \
     && install -d -o 65532 -g 65532 /data
 COPY --from=build /gputally/build/bin/gputally /gputally/build/bin/gputally-agent /usr/local/bin/

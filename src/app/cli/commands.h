@@ -8,7 +8,10 @@ void add_demo(Command program);
 void add_doctor(Command program);
 void add_report(Command program);
 void add_explain(Command program);
+void add_waste(Command program);
 void add_collect(Command program);
 void add_ledger(Command program);
+void add_pack(Command program);
+void add_audit(Command program);
 
 }  // namespace gputally::cli

@@ -14,8 +14,11 @@ Result<Exit> run(int argc, const char* const* argv) try {
   add_doctor(root);
   add_report(root);
   add_explain(root);
+  add_waste(root);
   add_collect(root);
   add_ledger(root);
+  add_pack(root);
+  add_audit(root);
   root.footer("Start with `gputally demo`. Each command has its own --help.");
   return program.run(argc, argv);
 } catch (const std::bad_alloc&) {
