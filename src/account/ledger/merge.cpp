@@ -1,7 +1,9 @@
 #include "account/ledger/merge.h"
 
 #include <algorithm>
+#include <array>
 #include <map>
+#include <set>
 #include <string>
 
 #include "account/ledger/balance.h"
@@ -14,6 +16,54 @@ using records::Record;
 
 bool is_unknown(const Record& record) {
   return record.line->kind == records::Kind::unknown;
+}
+
+using PodName = std::pair<std::string, std::string>;
+
+PodName name_of(const records::Pod& pod) {
+  return {pod.name_space, pod.name};
+}
+
+// How many of a pod's labels, its namespace's labels and its owner are known.
+int facts_about(const records::Pod& pod) {
+  const std::array known{!pod.labels.empty(), !pod.namespace_labels.empty(),
+                         pod.workload_kind != "Pod"};
+  return static_cast<int>(std::ranges::count(known, true));
+}
+
+// Those that hold a card or wait for one, each with the most facts that the hour has about it.
+std::map<PodName, int> pods_in(const Period& hour) {
+  std::map<PodName, int> pods;
+  const auto add = [&](const records::Pod& pod) {
+    int& facts = pods[name_of(pod)];
+    facts = std::max(facts, facts_about(pod));
+  };
+  for (const Record& record : hour.records) {
+    if (record.line->pod) add(*record.line->pod);
+  }
+  for (const records::Waiting& waiting : hour.waiting) {
+    add(*waiting.pod);
+  }
+  return pods;
+}
+
+bool fresh_is_richer(const Period& stored, const Period& fresh) {
+  if (fresh.samples != stored.samples) return fresh.samples > stored.samples;
+  // The counts leave out labels and owners, so they do not show that a source has lost those.
+  const std::map<PodName, int> before = pods_in(stored);
+  for (const auto& [name, facts] : pods_in(fresh)) {
+    const auto known = before.find(name);
+    if (known != before.end() && facts < known->second) return false;
+  }
+  return fresh.samples_around >= stored.samples_around;
+}
+
+std::set<std::string> nodes_observed_in(const Period& hour) {
+  std::set<std::string> nodes;
+  for (const Record& record : hour.records) {
+    if (!is_unknown(record)) nodes.insert(record.line->node->name);
+  }
+  return nodes;
 }
 
 // When each node and card is spoken for. Requests are drawn across a node's cards, so two accounts
@@ -79,32 +129,61 @@ void add_outside(const Record& record, const Intervals& taken, std::vector<Recor
   }
 }
 
+// The pieces of the poorer hour that the richer does not speak for.
+std::vector<Record> left_of(const Period& poorer, const Period& richer) {
+  Occupancy known;
+  Occupancy mentioned;
+  for (const Record& record : richer.records) {
+    if (!is_unknown(record)) known.add(record);
+    mentioned.add(record);
+  }
+  const std::set<std::string> in_richer = nodes_observed_in(richer);
+  const std::set<std::string> in_poorer = nodes_observed_in(poorer);
+  Period left;
+  for (const Record& record : poorer.records) {
+    std::vector<Interval> taken = (is_unknown(record) ? mentioned : known).of_node_or_card(record);
+    // Where the richer hour has samples and leaves a card out, it knows that the card was gone,
+    // unless it is blind to the node.
+    const std::string& node = record.line->node->name;
+    if (is_unknown(record) && (in_richer.contains(node) || !in_poorer.contains(node))) {
+      std::ranges::copy(richer.covered, std::back_inserter(taken));
+    }
+    add_outside(record, united(std::move(taken)), left.records);
+  }
+  // They take up their own error, so that the richer hour's figures stay exact.
+  put_in_order(left);
+  rebalance(left);
+  return std::move(left.records);
+}
+
 // What is known comes before what is unknown, and within each the richer hour before the poorer.
 std::vector<Record> merged_records(const Period& richer, const Period& poorer) {
-  std::vector<Record> kept;
-  Occupancy occupied;
-  const auto occupy_from = [&](std::size_t first) {
-    for (std::size_t i = first; i < kept.size(); ++i) {
-      occupied.add(kept[i]);
-    }
-    return kept.size();
-  };
-  std::ranges::copy_if(richer.records, std::back_inserter(kept), std::not_fn(is_unknown));
-  std::size_t counted = occupy_from(0);
-  for (const Record& record : poorer.records) {
-    if (!is_unknown(record)) add_outside(record, occupied.of_node_or_card(record), kept);
+  std::vector<Record> kept = left_of(poorer, richer);
+  Occupancy filled;
+  for (const Record& record : kept) {
+    filled.add(record);
   }
-  counted = occupy_from(counted);
   for (const Record& record : richer.records) {
-    if (is_unknown(record)) add_outside(record, occupied.of_card(record), kept);
+    add_outside(record, is_unknown(record) ? filled.of_card(record) : Intervals{}, kept);
   }
-  occupy_from(counted);
-  for (const Record& record : poorer.records) {
-    if (!is_unknown(record)) continue;
-    // Where the richer hour has samples and leaves the card out, it knows that the card was gone.
-    std::vector<Interval> taken = occupied.of_node_or_card(record);
-    std::ranges::copy(richer.covered, std::back_inserter(taken));
-    add_outside(record, united(std::move(taken)), kept);
+  return kept;
+}
+
+// The richer hour speaks for a pod only if it has heard of it.
+std::vector<records::Waiting> merged_waiting(const Period& richer, const Period& poorer) {
+  const std::map<PodName, int> heard_of = pods_in(richer);
+  Intervals seen = richer.covered;
+  for (const records::Waiting& waiting : richer.waiting) {
+    seen.push_back(waiting.interval);
+  }
+  seen = united(std::move(seen));
+  std::vector<records::Waiting> kept = richer.waiting;
+  for (records::Waiting waiting : poorer.waiting) {
+    const bool spoken_for = heard_of.contains(name_of(*waiting.pod));
+    for (const Interval& part : without({waiting.interval}, spoken_for ? seen : Intervals{})) {
+      waiting.interval = part;
+      kept.push_back(waiting);
+    }
   }
   return kept;
 }
@@ -112,18 +191,12 @@ std::vector<Record> merged_records(const Period& richer, const Period& poorer) {
 }  // namespace
 
 Period merge_hours(Period stored, Period fresh) {
-  const bool fresh_wins = std::tie(fresh.samples, fresh.samples_around) >=
-                          std::tie(stored.samples, stored.samples_around);
+  const bool fresh_wins = fresh_is_richer(stored, fresh);
   Period& richer = fresh_wins ? fresh : stored;
   const Period& poorer = fresh_wins ? stored : fresh;
 
+  richer.waiting = merged_waiting(richer, poorer);
   richer.records = merged_records(richer, poorer);
-  for (records::Waiting waiting : poorer.waiting) {
-    for (const Interval& part : without({waiting.interval}, richer.covered)) {
-      waiting.interval = part;
-      richer.waiting.push_back(waiting);
-    }
-  }
   std::ranges::copy(poorer.covered, std::back_inserter(richer.covered));
   richer.covered = united(std::move(richer.covered));
   put_in_order(richer);

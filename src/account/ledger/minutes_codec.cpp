@@ -20,12 +20,21 @@ using records::Record;
 // version of the format.
 enum Field : std::uint8_t { kSignal = 1 };
 enum SignalField : std::uint8_t { kName = 1, kStep, kCounts, kChanges };
+constexpr auto kBytes = protozero::pbf_wire_type::length_delimited;
 
 // Values are rounded to multiples of this. Finer steps would store only noise.
 double step_of(std::string_view name) {
   if (name == records::kMemoryMinutes) return kMiB;
   if (name == records::kShareMinutes) return 1e-4;
   return name == name_of(records::Signal::power) ? 1 : 1e-3;
+}
+
+// Level 0 is unknown, and level N is N - 1 steps. No signal is negative or this large.
+constexpr std::int64_t kTopLevel = std::int64_t{1} << 40;
+
+std::int64_t level_of(float value, double step) {
+  const double steps = value / step;
+  return steps >= 0 && steps < kTopLevel - 1 ? std::llrint(steps) + 1 : 0;
 }
 
 const MinuteSignal* signal_of(const Record& record, std::string_view name) {
@@ -47,42 +56,48 @@ void add_signal(protozero::pbf_writer& message, const Period& hour, const std::s
       if (signal != nullptr) signals.push_back(signal);
     }
   }
-  // Level 0 is unknown, and level N is N - 1 steps.
   protozero::packed_field_sint64 changes(entry, kChanges);
   std::int64_t previous = 0;
   for (const MinuteSignal* signal : signals) {
     for (const float value : signal->values) {
-      const std::int64_t level = std::isnan(value) ? 0 : std::llrint(value / step) + 1;
+      const std::int64_t level = level_of(value, step);
       changes.add_element(level - std::exchange(previous, level));
     }
   }
 }
 
+std::int64_t minutes_touched(Interval interval) {
+  return (ceil_to(interval.end, kMinute) - floor_to(interval.start, kMinute)) / kMinute;
+}
+
 bool read_signal(protozero::pbf_reader entry, Period& hour) {
-  if (!entry.next(kName)) return false;
+  if (!entry.next(kName, kBytes)) return false;
   const std::string name = entry.get_string();
-  if (!entry.next(kStep)) return false;
+  if (!entry.next(kStep, protozero::pbf_wire_type::fixed64)) return false;
   const double step = entry.get_double();
-  if (!entry.next(kCounts)) return false;
+  if (!entry.next(kCounts, kBytes)) return false;
   const auto counts = entry.get_packed_uint32();
-  if (counts.size() != hour.records.size() || !entry.next(kChanges)) return false;
+  if (counts.size() != hour.records.size() || !entry.next(kChanges, kBytes)) return false;
   const auto changes = entry.get_packed_sint64();
 
   auto change = changes.begin();
   auto record = hour.records.begin();
   std::int64_t level = 0;
   for (const std::uint32_t count : counts) {
+    if (count != 0 && count != minutes_touched(record->interval)) return false;
     std::vector<float> values;
     for (std::uint32_t minute = 0; minute < count; ++minute) {
       if (change == changes.end()) return false;
-      level += *change++;
+      const std::int64_t by = *change++;
+      if (by < -level || by > kTopLevel - level) return false;
+      level += by;
       values.push_back(level == 0 ? std::numeric_limits<float>::quiet_NaN()
                                   : static_cast<float>(static_cast<double>(level - 1) * step));
     }
     if (count > 0) record->minutes.push_back({name, std::move(values)});
     ++record;
   }
-  return true;
+  return change == changes.end();
 }
 
 }  // namespace
@@ -106,7 +121,7 @@ bool decode_minutes(std::string_view packed, Period& hour) try {
   std::string bytes;
   if (!decompress(packed, bytes)) return false;
   protozero::pbf_reader message(bytes);
-  while (message.next(kSignal)) {
+  while (message.next(kSignal, kBytes)) {
     if (!read_signal(message.get_message(), hour)) return false;
   }
   return true;

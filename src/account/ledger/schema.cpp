@@ -92,6 +92,11 @@ Result<sql::Database> open_ledger(const std::string& path, Access access) {
     return bad_input(path + ": there is no ledger here",
                      "Check the path, or make one with `gputally collect`.");
   };
+  if (path.contains("://")) {
+    // It is not repeated, as it may hold a password.
+    return bad_input("--ledger takes the path of a file, not a URL",
+                     "A server of metrics goes after --prometheus.");
+  }
   const bool collecting = access == Access::collect;
   std::error_code unreadable;
   if (!collecting && !std::filesystem::exists(path, unreadable) && !unreadable) return no_ledger();

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <filesystem>
+#include <fstream>
 #include <unordered_set>
 
 #include "account/ledger/balance.h"
@@ -90,7 +91,10 @@ PRAGMA incremental_vacuum;
 Result<CheckResult> check(sql::Database& database) {
   const sql::Transaction moment = TRY(sql::Transaction::reading(database));
   CheckResult result;
-  TRY(check_pages(database, result.faults));
+  // Some damage stops SQLite's own check.
+  if (const Result<void> checked = check_pages(database, result.faults); !checked) {
+    result.faults.push_back(checked.error().message);
+  }
   if (!result.faults.empty()) return result;
   TRY(check_hours(database, result.faults));
   result.clusters = TRY(list_clusters(database, kAllTime));
@@ -105,15 +109,23 @@ Result<void> back_up(sql::Database& database, const std::string& path) {
     return bad_input(path + ": the file exists",
                      "Give the backup a new name, or remove that file.");
   }
-  const std::string partial =
-      fmt::format("{}.partial-{}", std::filesystem::absolute(path).string(), getpid());
+  const std::filesystem::path target = std::filesystem::absolute(path);
+  if (!std::filesystem::is_directory(target.parent_path(), error)) {
+    return bad_input(path + ": its folder does not exist", "Make the folder, or check the path.");
+  }
+  const std::string partial = fmt::format("{}.partial-{}", target.string(), getpid());
+  // SQLite fills an empty file, which lets the copy be as private as the ledger from the start.
+  const std::filesystem::perms allowed =
+      std::filesystem::status(database.path(), error).permissions();
+  std::ofstream(partial).close();
+  std::filesystem::permissions(partial, allowed | std::filesystem::perms::owner_write, error);
   const Result<std::int64_t> copied = database.run("VACUUM INTO ?", {partial});
   if (copied) std::filesystem::rename(partial, path, error);
   if (copied && !error) return {};
   const std::string cause = copied ? error.message() : copied.error().message;
   std::filesystem::remove(partial, error);
   return failure(fmt::format("{}: cannot write the backup: {}", path, cause),
-                 "Check that its folder exists, may be written and has room.");
+                 "Check that its folder may be written and has room.");
 }
 
 Result<std::int64_t> prune(sql::Database& database, Instant before, Pruning pruning) {

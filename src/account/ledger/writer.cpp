@@ -93,7 +93,7 @@ Result<void> note_progress(sql::Database& database, std::string_view source, Int
   read.insert(read.end(), before.begin(), before.end());
   read = united(std::move(read));
   if (read == before) return {};
-  TRY(forget_progress(database, source));
+  TRY(database.run("DELETE FROM source_hours WHERE source = ?", {source}));
   for (const Interval& hours : read) {
     TRY(database.run("INSERT INTO source_hours VALUES (?, ?, ?)",
                      {source, unix_ms(hours.start), unix_ms(hours.end)}));
@@ -119,7 +119,7 @@ Result<void> store_hours(sql::Database& database, std::vector<Period> hours, con
   Writer writer(database, after);
   std::vector<Interval> read;
   for (std::size_t i = 0; i < hours.size(); ++i) {
-    read.push_back(hours[i].interval);
+    if (hours[i].interval.end <= origin.now) read.push_back(hours[i].interval);
     TRY(note_cluster(database, hours[i].cluster, origin));
     TRY(writer.store(std::move(hours[i]), std::move(minutes[i])));
   }
@@ -148,8 +148,10 @@ Result<Progress> progress_of(sql::Database& database, std::string_view source) {
 }
 
 Result<void> forget_progress(sql::Database& database, std::string_view source) {
+  sql::Transaction transaction = TRY(sql::Transaction::writing(database));
   TRY(database.run("DELETE FROM source_hours WHERE source = ?", {source}));
-  return {};
+  TRY(database.run("DELETE FROM source_clusters WHERE source = ?", {source}));
+  return transaction.commit();
 }
 
 }  // namespace gputally::ledger

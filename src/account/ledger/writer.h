@@ -14,6 +14,7 @@ struct Origin {
   // Names a server and what was asked of it, so that collecting can resume. Empty for files.
   std::string source;
   bool simulated = false;
+  Instant now = kDistantFuture;  // An hour that has not ended by then does not count as read.
 };
 
 // In hours of one cluster each.
@@ -36,7 +37,7 @@ struct Progress {
 };
 
 Result<Progress> progress_of(sql::Database& database, std::string_view source);
-// Makes the source's hours count as never read, so that the next backfill reads them again.
+// Makes the source count as never read, so that the next backfill reads all that it has.
 Result<void> forget_progress(sql::Database& database, std::string_view source);
 
 }  // namespace gputally::ledger

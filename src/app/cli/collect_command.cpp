@@ -47,7 +47,7 @@ Result<void> collect_once(const Flags& flags, bool only_recent) {
   for (const std::string& warning : source->facts().warnings) {
     print_warning(warning);
   }
-  if (!flags.window.text.empty() && !only_recent) {
+  if (!flags.window.text.empty()) {
     request.window = TRY(queries::resolve_window(flags.window.text, calendar, source->facts()));
     // The end that files imply is their last sample, which stands for a while longer.
     const bool open_ended = flags.window.text.end.empty() && flags.window.text.month.empty();
@@ -111,7 +111,7 @@ void add_collect(Command program) {
   command.required("--ledger", "PATH", flags->ledger, "One SQLite file, created on first use");
   command.option("--every", "DURATION", flags->every, "Keep collecting, as in 5m, until stopped");
   flags->source.declare_samples(command);
-  flags->window.declare(command, "whatever the ledger lacks; else out to whole hours");
+  flags->window.declare(command, "what the ledger lacks; one that is given grows to whole hours");
   flags->output.declare(command, {"table", "json"});
   flags->source.declare_connection(command);
   command.footer("Example: gputally collect --prometheus http://localhost:9090 --ledger gpus.db");

@@ -39,11 +39,13 @@ Result<Intervals> what_is_missing(const UsageSource& source, sql::Database& ledg
       std::max(floor_to(request.now, kDay) - kLongestBackfill, progress.pruned_before),
       request.now};
   Interval searched = wanted;
+  if (request.window) searched.start = std::max(searched.start, whole_hours(*request.window).start);
   Intervals ranges;
   if (!progress.hours.empty()) {
     const Instant last = std::min(progress.hours.back().end, ceil_to(request.now, kHour));
     ranges.push_back({last - kReread, last + kReread});
-    if (request.only_recent) searched.start = std::max(searched.start, last);
+    // Even from before the window, since --last moves on during an outage.
+    if (request.only_recent) searched.start = std::max(wanted.start, last);
   }
   for (const Interval& hole : without({searched}, progress.hours)) {
     TRY(add_candidates(source, hole, ranges));
@@ -54,8 +56,9 @@ Result<Intervals> what_is_missing(const UsageSource& source, sql::Database& ledg
 // Stores what one read of the source gives, a slice at a time.
 class Collector {
  public:
-  Collector(const UsageSource& source, sql::Database& ledger, const Listeners& listeners)
-      : source_(source), ledger_(ledger), listeners_(listeners) {}
+  Collector(const UsageSource& source, sql::Database& ledger, const Listeners& listeners,
+            Instant now)
+      : source_(source), ledger_(ledger), listeners_(listeners), now_(now) {}
 
   Result<void> read(Interval range) {
     Listeners storing = listeners_;
@@ -71,13 +74,13 @@ class Collector {
   }
 
   [[nodiscard]] const Collected& collected() const { return collected_; }
-  // Whether it met a cluster that the source had not given in any earlier run.
+  // Whether it met a cluster that the source had not given before.
   [[nodiscard]] bool met_a_stranger() const { return met_a_stranger_; }
   void expect(std::set<std::string> clusters) { expected_ = std::move(clusters); }
 
  private:
   Result<void> store() {
-    const ledger::Origin origin{source_.facts().identity, source_.facts().simulated};
+    const ledger::Origin origin{source_.facts().identity, source_.facts().simulated, now_};
     for (const records::Period& period : pending_) {
       collected_.hours.push_back(whole_hours(period.interval));
       if (expected_.empty() || expected_.contains(period.cluster)) continue;
@@ -94,6 +97,7 @@ class Collector {
   const UsageSource& source_;
   sql::Database& ledger_;
   const Listeners& listeners_;
+  Instant now_;
   std::vector<records::Period> pending_;
   std::set<std::string> expected_;
   Collected collected_;
@@ -108,7 +112,8 @@ Result<Intervals> plan(const UsageSource& source, sql::Database& ledger,
     const Interval all{facts.default_window.start, facts.default_window.end + kHorizon};
     return clipped({whole_hours(all)}, whole_hours(request.window.value_or(all)));
   }
-  if (request.window) return clipped({whole_hours(*request.window)}, {kDistantPast, request.now});
+  if (request.window && !request.only_recent)
+    return clipped({whole_hours(*request.window)}, {kDistantPast, request.now});
   return what_is_missing(source, ledger, request);
 }
 
@@ -116,13 +121,14 @@ Result<Intervals> plan(const UsageSource& source, sql::Database& ledger,
 
 Result<Collected> collect(const UsageSource& source, sql::Database& ledger,
                           const CollectRequest& request, const Listeners& listeners) {
-  Collector collector(source, ledger, listeners);
+  Collector collector(source, ledger, listeners, request.now);
   collector.expect(TRY(ledger::progress_of(ledger, source.facts().identity)).clusters);
   for (const Interval& range : TRY(plan(source, ledger, request))) {
     TRY(collector.read(range));
   }
-  if (collector.met_a_stranger() && !request.window) {
-    for (const Interval& range : TRY(plan(source, ledger, {.now = request.now}))) {
+  if (collector.met_a_stranger() && (!request.window || request.only_recent)) {
+    const CollectRequest rest{.window = request.window, .now = request.now};
+    for (const Interval& range : TRY(what_is_missing(source, ledger, rest))) {
       TRY(collector.read(range));
     }
   }

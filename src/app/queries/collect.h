@@ -12,7 +12,8 @@ struct CollectRequest {
   // Read all of this, out to whole hours. Without it: all that files hold, or whatever a server has
   // and the ledger has not had from it, and the last hours again.
   std::optional<Interval> window;
-  // Do not look for hours before those that the server last gave. Repeated rounds set this.
+  // Of a server, read only from the hours that it last gave, whatever the window. Repeated rounds
+  // set this.
   bool only_recent = false;
   Instant now;
 };

@@ -65,7 +65,7 @@ std::string view(const Collected& collected, Format format) {
                    {"hours_unchanged", changes.unchanged},
                    {"read", intervals_json(collected.hours)}});
   }
-  if (collected.hours.empty()) return "Nothing was collected, and the ledger is unchanged.\n";
+  if (collected.hours.empty()) return "Nothing was collected.\n";
   return fmt::format("{} added, {} updated, {} unchanged, {}\n",
                      render::counted(changes.added, "hour"), changes.updated, changes.unchanged,
                      from_to(extent_of(collected.hours)));
