@@ -149,6 +149,12 @@ def test_quiet_replicas_are_low_traffic(waste):
     assert report["total"]["gpus_freed"] == 3
 
 
+def test_a_standing_queue_is_not_low_traffic(waste):
+    """Few requests finish, but only because each is long."""
+    chat = Workload("chat", steady(0.1), replicas(0, 4), busy=steady(1), waiting=50)
+    assert waste(chat, config=PRICE + models("chat"))["findings"] == []
+
+
 def small_pair(first_peak, second_peak):
     """Each takes most of a card at its peak, and under half of its memory."""
     return [

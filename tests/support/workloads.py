@@ -57,6 +57,7 @@ class Workload:
     efficiency: float = 0.8  # SM activity, tensor activity and power, while busy.
     memory_mib: Curve = field(default=steady(73_400))
     cache_use: float = 0.9  # At full load.
+    waiting: int = 0
     labels: Mapping[str, str] = field(default_factory=dict)
     engine_from: int = 0
     engine_down: range = range(0)
@@ -117,7 +118,7 @@ class Workload:
             # In flight only if there are requests on both sides of the scrape.
             flying = min(load, self.load(minute - 1))
             counts = [answered, 500 * answered, 100 * answered]
-            values = [*counts, int(20 * flying), 0, self.cache_use * flying]
+            values = [*counts, int(20 * flying), self.waiting, self.cache_use * flying]
             for name, value in zip(names, values, strict=True):
                 if name != "-" and minute in scraped:
                     lines.append(line(prefix + name, pod, value, minute))
