@@ -1,0 +1,1 @@
+gputally_library(audit USES core kube records)
