@@ -2,6 +2,9 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+#include <utility>
+
 #include "account/ledger/schema.h"
 #include "base/core/calendar.h"
 
@@ -18,22 +21,43 @@ std::string hour_name(const records::Period& hour) {
 
 Result<const records::Period*> HourReader::read(Instant start, std::string_view cluster,
                                                 std::string_view usage) {
-  // Each cluster has its own period, which holds on to its lines until its next hour.
-  records::Period& hour = hours_[std::string(cluster)];
+  auto& [hour, line_ids] = hours_[std::string(cluster)];
+  const std::vector<Id> earlier_ids = std::exchange(line_ids, {});
+  earlier_lines_.clear();
+  for (records::Record& record : hour.records) {
+    earlier_lines_.push_back(std::move(record.line));
+  }
   hour.cluster = cluster;
   hour.interval = {start, start + kHour};
   if (!decode_usage(usage, detail_, hour, ids_)) {
     return damaged(database_, hour_name(hour) + " cannot be read");
   }
-  for (std::size_t i = 0; i < hour.records.size(); ++i) {
-    hour.records[i].line = TRY(dictionary_.line(ids_.lines[i]));
-  }
+  TRY(add_lines(hour, earlier_ids));
+  line_ids = ids_.lines;
   for (std::size_t i = 0; i < hour.waiting.size(); ++i) {
     hour.waiting[i].pod = TRY(dictionary_.pod(ids_.waiting_pods[i]));
   }
   if (detail_ == records::Detail::minutes) TRY(add_minutes(hour));
   if (++hours_read_ % kHoursBetweenForgetting == 0) dictionary_.forget_unused();
   return &hour;
+}
+
+// Lines keep their order from hour to hour, so most are found a few places on in the earlier one,
+// which is far cheaper than a look-up in a large fleet's dictionary.
+Result<void> HourReader::add_lines(records::Period& hour, std::span<const Id> earlier_ids) {
+  constexpr std::size_t kReach = 32;
+  std::size_t place = 0;
+  for (std::size_t i = 0; i < hour.records.size(); ++i) {
+    const auto near = earlier_ids.subspan(place, std::min(kReach, earlier_ids.size() - place));
+    const auto found = std::ranges::find(near, ids_.lines[i]);
+    if (found == near.end()) {
+      hour.records[i].line = TRY(dictionary_.line(ids_.lines[i]));
+    } else {
+      place += found - near.begin();
+      hour.records[i].line = std::move(earlier_lines_[place++]);
+    }
+  }
+  return {};
 }
 
 Result<void> HourReader::add_minutes(records::Period& hour) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -24,13 +25,21 @@ class HourReader {
   [[nodiscard]] const HourIds& ids() const { return ids_; }
 
  private:
+  // Each cluster keeps its last hour, whose lines the next mostly repeats.
+  struct LastHour {
+    records::Period period;
+    std::vector<Id> line_ids;
+  };
+
+  Result<void> add_lines(records::Period& hour, std::span<const Id> earlier_ids);
   Result<void> add_minutes(records::Period& hour);
 
   sql::Database& database_;
   records::Detail detail_;
   DictionaryReader dictionary_;
-  std::map<std::string, records::Period> hours_;
+  std::map<std::string, LastHour> hours_;
   HourIds ids_;
+  std::vector<records::LineRef> earlier_lines_;
   std::size_t hours_read_ = 0;
 };
 

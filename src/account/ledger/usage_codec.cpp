@@ -1,5 +1,9 @@
+#include <algorithm>
+#include <array>
+#include <optional>
 #include <protozero/pbf_reader.hpp>
 #include <protozero/pbf_writer.hpp>
+#include <utility>
 
 #include "account/ledger/hour_codec.h"
 #include "account/ledger/packing.h"
@@ -84,24 +88,67 @@ void add_waiting(protozero::pbf_writer& message, const Period& hour, const HourI
   }
 }
 
-// Reads the fields in the order in which they were written. The checksum has vouched for the bytes,
-// so the checks here are against a writer's bug.
+// The rest of a column. Reading past its end throws.
+class Column {
+ public:
+  Column() = default;
+  explicit Column(protozero::data_view bytes) : at_(bytes.data()), end_(at_ + bytes.size()) {}
+
+  std::int64_t integer() {
+    return protozero::decode_zigzag64(protozero::decode_varint(&at_, end_));
+  }
+  Duration duration() { return Duration{integer()}; }
+
+  float real() {
+    if (std::cmp_less(end_ - at_, sizeof(float))) throw protozero::end_of_buffer_exception();
+    return *protozero::const_fixed_iterator<float>(std::exchange(at_, at_ + sizeof(float)));
+  }
+
+ private:
+  const char* at_ = nullptr;
+  const char* end_ = nullptr;
+};
+
+// Finds the columns, and then fills one record at a time: a large fleet's records do not fit in the
+// cache. The checksum has vouched for the bytes, so the checks here are against a writer's bug.
 class Decoder {
  public:
   Decoder(std::string_view bytes, Detail detail, Period& hour, HourIds& ids)
       : message_(bytes.data(), bytes.size()), detail_(detail), hour_(hour), ids_(ids) {}
 
   bool run() {
+    const std::size_t most_records = message_.length();
     hour_.covered.clear();
     hour_.waiting.clear();
     ids_.waiting_pods.clear();
-    while (sound_ && message_.next()) {
+    while (message_.next()) {
       read_field(message_.tag());
     }
-    return sound_ && counted_;
+    if (!count_ || *count_ > most_records) return false;
+
+    hour_.records.resize(*count_);
+    ids_.lines.clear();
+    Id line = 0;
+    for (Record& record : hour_.records) {
+      ids_.lines.push_back(line += columns_[kLine].integer());
+      record.interval.start = hour_.interval.start + columns_[kStart].duration();
+      record.interval.end = record.interval.start + columns_[kLength].duration();
+      record.minutes.clear();
+      read_amounts(record);
+      read_readings(record);
+    }
+    return true;
   }
 
  private:
+  static constexpr std::uint32_t kAmountsEnd = kFirstAmount + kAmountColumns;
+  static constexpr std::uint32_t kReadingsEnd = kFirstReading + kReadingColumns;
+
+  static bool is_column(std::uint32_t field) {
+    return (field >= kLine && field <= kLength) || (field >= kFirstAmount && field < kAmountsEnd) ||
+           (field >= kFirstReading && field < kReadingsEnd);
+  }
+
   void read_field(std::uint32_t field) {
     if (field == kSamples) {
       hour_.samples = message_.get_int64();
@@ -112,73 +159,41 @@ class Decoder {
     } else if (field == kWaiting) {
       read_waiting(message_.get_message());
     } else if (field == kRecordCount) {
-      read_count();
-    } else if (field >= kLine && field <= kLength) {
-      read_identity(field);
-    } else if (field >= kFirstAmount && field < kFirstAmount + kAmountColumns) {
-      read_amounts(field - kFirstAmount);
-    } else if (field >= kFirstReading && field < kFirstReading + kReadingColumns) {
-      read_readings(field - kFirstReading);
+      count_ = message_.get_uint64();
+    } else if (is_column(field)) {
+      columns_[field] = Column(message_.get_view());
     } else {
       message_.skip();
     }
   }
 
-  template <class Range, class Set>
-  void read_column(Range values, Set set) {
-    auto value = values.begin();
-    for (Record& record : hour_.records) {
-      sound_ = value != values.end();
-      if (!sound_) return;
-      set(record, *value++);
-    }
-  }
-
-  void read_count() {
-    const std::uint64_t count = message_.get_uint64();
-    sound_ = counted_ = count <= message_.length();
-    if (!sound_) return;
-    hour_.records.resize(count);
-    ids_.lines.clear();
-    for (Record& record : hour_.records) {
-      record.minutes.clear();
-    }
-  }
-
-  void read_identity(std::uint32_t field) {
-    read_column(message_.get_packed_sint64(), [&](Record& record, std::int64_t value) {
-      if (field == kLine) {
-        ids_.lines.push_back(value + (ids_.lines.empty() ? 0 : ids_.lines.back()));
-      } else if (field == kStart) {
-        record.interval.start = hour_.interval.start + Duration{value};
-      } else {
-        record.interval.end = record.interval.start + Duration{value};
+  void read_amounts(Record& record) {
+    Amounts base;
+    std::uint32_t field = kFirstAmount;
+    for (const Basis basis : records::kBases) {
+      Amounts& amounts = record.amounts[basis];
+      amounts.time = base.time + columns_[field].integer();
+      amounts.busy = base.busy + columns_[field + 1].integer();
+      if (detail_ >= Detail::energy) {
+        amounts.millijoules = base.millijoules + columns_[field + 2].integer();
       }
-    });
-  }
-
-  void read_amounts(std::uint32_t column) {
-    const Basis basis = records::kBases.at(column / std::size(kAmounts));
-    const auto member = kAmounts[column % std::size(kAmounts)];
-    if (member == &Amounts::millijoules && detail_ < Detail::energy) return message_.skip();
-    read_column(message_.get_packed_sint64(), [&](Record& record, std::int64_t value) {
-      const std::int64_t base = basis == Basis::memory ? 0 : record.amounts[Basis::memory].*member;
-      record.amounts[basis].*member = value + base;
-    });
-  }
-
-  void read_readings(std::uint32_t column) {
-    const Signal signal = records::kSignals.at(column / 2);
-    const Detail needs = signal == Signal::power ? Detail::energy : Detail::signals;
-    if (signal != Signal::busy && detail_ < needs) return message_.skip();
-    if (column % 2 == 0) {
-      read_column(message_.get_packed_sint64(), [&](Record& record, std::int64_t unknown) {
-        record.readings[signal].known = record.interval.length() - Duration{unknown};
-      });
-    } else {
-      read_column(message_.get_packed_float(),
-                  [&](Record& record, float mean) { record.readings[signal].mean = mean; });
+      if (basis == Basis::memory) base = amounts;
+      field += std::size(kAmounts);
     }
+  }
+
+  void read_readings(Record& record) {
+    const auto read = [&](Signal signal) {
+      const std::uint32_t field = kFirstReading + 2 * std::to_underlying(signal);
+      record.readings[signal] = {.mean = columns_[field + 1].real(),
+                                 .known = record.interval.length() - columns_[field].duration()};
+    };
+    if (detail_ >= Detail::signals) {
+      std::ranges::for_each(records::kSignals, read);
+      return;
+    }
+    read(Signal::busy);
+    if (detail_ == Detail::energy) read(Signal::power);
   }
 
   void read_covered() {
@@ -210,8 +225,8 @@ class Decoder {
   Detail detail_;
   Period& hour_;
   HourIds& ids_;
-  bool sound_ = true;
-  bool counted_ = false;
+  std::optional<std::uint64_t> count_;
+  std::array<Column, kReadingsEnd> columns_;  // By field number.
 };
 
 }  // namespace
@@ -248,8 +263,7 @@ std::string encode_usage(const Period& hour, const HourIds& ids) {
 
 bool decode_usage(std::string_view packed, Detail detail, Period& hour, HourIds& ids) try {
   thread_local std::string bytes;
-  return decompress(packed, bytes) && Decoder(bytes, detail, hour, ids).run() &&
-         ids.lines.size() == hour.records.size();
+  return decompress(packed, bytes) && Decoder(bytes, detail, hour, ids).run();
 } catch (const protozero::exception&) {
   return false;
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "account/telemetry/known_busy.h"
 #include "account/telemetry/kube_series.h"
 #include "account/telemetry/metrics.h"
 #include "account/telemetry/serving.h"
@@ -38,11 +39,15 @@ void add_by_name(std::vector<Selector>& selectors, const Selector& base, const s
   }
 }
 
+bool takes_every_signal(const FetchPlan& plan) {
+  return plan.every_card_metric || plan.detail >= records::Detail::signals;
+}
+
 std::vector<Field> first_fields(const FetchPlan& plan) {
   std::vector<Field> fields = {Field::utilisation,       Field::engine,          Field::used,
                                Field::assignments_known, Field::processes_known, Field::replicas,
                                Field::pod_replicas,      Field::pod_memory};
-  const bool all = plan.every_card_metric || plan.detail >= records::Detail::signals;
+  const bool all = takes_every_signal(plan);
   if (all || plan.detail >= records::Detail::energy) fields.push_back(Field::power);
   if (all) {
     fields.insert(fields.end(), {Field::free, Field::reserved, Field::total, Field::sm,
@@ -65,6 +70,18 @@ std::vector<Selector> first_round(const std::vector<Field>& fields) {
           {metrics({kube::kRequests, kube::kInitRequests, kube::kNodeCapacity}), {gpu_resource}},
           annotated("annotation_gpu_fraction"),
           annotated("annotation_gpu_memory")};
+}
+
+// GR_ENGINE_ACTIVE only stands in for GPU_UTIL, yet its noisy fractions compress so badly that they
+// would be much of a plain bill's work. The cards are excluded by name, as others may have no
+// series but this one.
+std::vector<Selector> engine_except_of(const std::vector<std::string>& uuids) {
+  const std::vector<std::string> engine = metric_names({Field::engine});
+  if (uuids.empty()) return {{engine, {}}};
+  Matcher other_cards = prometheus::one_of("UUID", uuids);
+  other_cards.test = Matcher::Test::not_regex;
+  return {{engine, {{"GPU_I_PROFILE", Matcher::Test::equal, ""}, other_cards}},
+          {engine, {{"GPU_I_PROFILE", Matcher::Test::not_equal, ""}}}};
 }
 
 // What the first round shows to be worth asking about.
@@ -198,7 +215,14 @@ Result<std::vector<SeriesRef>> fetch_telemetry(const prometheus::Source& source,
     return {};
   };
   const std::vector<Field> fields = first_fields(plan);
-  TRY(fetch(first_round(fields)));
+  if (takes_every_signal(plan)) {
+    TRY(fetch(first_round(fields)));
+  } else {
+    std::vector<Field> before_engine = fields;
+    std::erase(before_engine, Field::engine);
+    TRY(fetch(first_round(before_engine)));
+    TRY(fetch(engine_except_of(TRY(cards_with_known_busy(series, range, kMostBytesOfNames)))));
+  }
   const Leads leads = TRY(find_leads(series));
   TRY(fetch(second_round(leads, fields)));
   if (plan.detail == records::Detail::minutes) TRY(fetch(about_pods_work(leads)));

@@ -43,27 +43,36 @@ Duration usual_interval(std::span<const Instant> times, std::size_t index) {
 Timeline<double> standing(const prometheus::Samples& samples, std::span<const Instant> scrapes) {
   const std::vector<Instant>& times = samples.times;
   const std::vector<double>& values = samples.values;
-  Timeline<double> timeline;
-  if (times.empty()) return timeline;
+  if (times.empty()) return {};
 
-  // The open span stays in locals: this loop sees every sample that the program reads.
-  Span<double> open{{times[0], times[0]}, values[0]};
+  // This loop sees every sample that the program reads, so it writes into room that is kept.
+  thread_local Timeline<double> room;
+  if (room.size() < times.size()) room.resize(times.size());
+  const auto first = room.begin();
+  auto after = first;
   auto next = std::ranges::lower_bound(scrapes, times[0]);
   for (std::size_t i = 0; i < times.size(); ++i) {
-    while (next != scrapes.end() && *next <= times[i]) {
+    const Instant start = times[i];
+    const double value = values[i];
+    while (next != scrapes.end() && *next <= start) {
+      ++next;
+    }
+    // Most samples come on time and repeat the one before.
+    while (i + 1 < times.size() && values[i + 1] == value && *next == times[i + 1] &&
+           *next - times[i] <= kAlwaysBridged) {
+      ++i;
       ++next;
     }
     Instant end = next == scrapes.end() ? kDistantFuture : *next;
     if (end - times[i] > kAlwaysBridged) end = end_before_pause(times, i, end);
 
-    if (open.time.end != times[i] || open.value != values[i]) {
-      if (!open.time.empty()) timeline.push_back(open);
-      open = {{times[i], end}, values[i]};
+    if (after != first && after[-1].time.end == start && after[-1].value == value) {
+      after[-1].time.end = end;
+    } else {
+      *after++ = {{start, end}, value};
     }
-    open.time.end = end;
   }
-  timeline.push_back(open);
-  return timeline;
+  return {first, after};
 }
 
 void add_scrapes(std::vector<Instant>& scrapes, std::span<const Instant> times) {

@@ -122,7 +122,9 @@ Result<void> ChunkStream::read_frame(std::string_view payload) {
 // ChunkedSeries: 1 labels, 2 chunks.
 Result<void> ChunkStream::read_series(std::string_view message) {
   constexpr auto kBytes = protozero::pbf_wire_type::length_delimited;
+  constexpr std::size_t kUsualLabels = 16;
   std::vector<Label> labels;
+  labels.reserve(kUsualLabels);
   for (pbf_reader field = fields_of(message);
        labels.size() <= kMaxLabels && field.next(1, kBytes);) {
     labels.push_back(read_label(bytes_of(field)));

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <functional>
 #include <numeric>
 
 #include "io/prometheus/promql.h"
@@ -35,8 +34,12 @@ class ColumnSeries final : public Series {
 };
 
 bool already_tidy(const Samples& samples) {
-  return std::ranges::adjacent_find(samples.times, std::greater_equal{}) == samples.times.end() &&
-         std::ranges::none_of(samples.values, is_stale_marker);
+  Instant previous = Instant::min();
+  for (std::size_t i = 0; i < samples.times.size(); ++i) {
+    if (samples.times[i] <= previous || is_stale_marker(samples.values[i])) return false;
+    previous = samples.times[i];
+  }
+  return true;
 }
 
 Samples tidied(const Samples& samples) {

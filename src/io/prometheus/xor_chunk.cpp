@@ -94,18 +94,25 @@ class Decoder {
       emit();
     }
     while (index < count) {
+      const Word next = bits_.peek();
       // A sample that is on time and unchanged is two zero bits, and most samples are.
-      const auto zeros =
-          std::min<std::size_t>(std::countl_zero(bits_.peek()), BitReader::kPeekBits);
-      std::size_t run = std::min(zeros / 2, count - index);
-      if (run == 0) {
+      const auto zeros = std::min<std::size_t>(std::countl_zero(next), BitReader::kPeekBits);
+      if (zeros >= 2) {
+        std::size_t run = std::min(zeros / 2, count - index);
+        for (bits_.skip(2 * run); run > 0; --run) {
+          emit();
+        }
+        continue;
+      }
+      // Most others are on time, and change within the same bits as the last: 010, then those bits.
+      if (next >> 61U == 0b010 && 3 + length_ <= BitReader::kPeekBits) {
+        value_ ^= next << 3U >> (kWordBits - length_) << trailing_;
+        bits_.skip(3 + length_);
+      } else {
         read_step();
         read_value();
-        emit();
       }
-      for (bits_.skip(2 * run); run > 0; --run) {
-        emit();
-      }
+      emit();
     }
     return sound_ && !bits_.overran();
   }
