@@ -68,3 +68,34 @@ def test_good_evidence_raises_no_problem(gputally, tmp_path):
     findings = findings_by_check(gputally, file, "--price", "1")
     assert [name for name, finding in findings.items() if finding["status"] == "problem"] == []
     assert max(map(len, gputally.ok("doctor", file).stdout.splitlines())) <= 100
+
+
+def agent_card(**holders):
+    """A card as the agent reports it, with each pod's replicas and GiB."""
+    own = {"uuid": "GPU-0", "gpu": "0", "node": "n", "gpu_model": "NVIDIA L4"}
+    lines = series("gputally_gpu_busy_ratio", 0.5, **own)
+    lines += series("gputally_gpu_assignments_known", **own)
+    lines += series("gputally_gpu_processes_known", **own)
+    lines += series("gputally_gpu_memory_total_bytes", 24 << 30, **own)
+    used = sum(gibibytes for _, gibibytes in holders.values())
+    lines += series("gputally_gpu_memory_used_bytes", used << 30, **own)
+    for name, (replicas, gibibytes) in holders.items():
+        pod = own | {"holder_namespace": "a", "holder_pod": name}
+        lines += series("gputally_gpu_pod_replicas", replicas, **pod)
+        lines += series("gputally_gpu_pod_memory_bytes", gibibytes << 30, **pod)
+    return lines
+
+
+def test_the_agent_stands_in_for_the_exporter_and_shows_trespass(gputally, tmp_path):
+    file = save(tmp_path / "in.om", agent_card(owner=(1, 8), guest=(0, 6)), node())
+    findings = findings_by_check(gputally, file)
+    assert "exporter" not in findings
+    assert findings["agent"]["status"] == findings["busy"]["status"] == "ok"
+    assert findings["trespass"]["status"] == "problem"
+    assert "a/guest" in findings["trespass"]["found"]
+
+
+@pytest.mark.parametrize("check", ["unattributed", "pod-memory"])
+def test_the_agent_is_offered_where_it_would_help(gputally, tmp_path, check):
+    findings = findings_by_check(gputally, save(tmp_path / "in.om", FAULTS[check][0]))
+    assert "gputally-agent" in findings[check]["fix"]

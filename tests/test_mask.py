@@ -182,3 +182,18 @@ def test_a_weak_or_missing_key_is_refused(gputally, metrics, tmp_path, text):
     done = gputally("report", metrics, "--mask", "--mask-key-file", file)
     assert (done.returncode, done.stdout) == (2, "")
     assert "openssl rand" in done.stderr
+
+
+def test_the_key_alone_joins_an_agent_that_masks(gputally, metrics, tmp_path):
+    pod = {"namespace": "secret-solo", "pod": "secret-server"}
+    [row] = gputally.json("report", metrics, "--by=pod", "-n", pod["namespace"], "--mask")["rows"]
+    own = {"uuid": "GPU-0", "node": "n"}
+    holder = {f"holder_{field}": name for field, name in row["key"].items()}
+    file = save(
+        tmp_path / "agent.om",
+        series("gputally_gpu_assignments_known", **own),
+        series("gputally_gpu_pod_replicas", **own, **holder),
+        series("kube_pod_container_resource_requests", node="n", resource="nvidia_com_gpu", **pod),
+    )
+    [joined] = gputally.json("report", file, "--by=pod")["rows"]
+    assert (joined["key"], joined["estimated_gpu_hours"]) == (pod, 0)
