@@ -104,6 +104,7 @@ Result<Report> Analyst::finish(billing::Scope scope) {
   Plan plan{report.settings, report.scope};
   for (const Subject& subject : subjects) {
     if (subject.exempt) {
+      plan.exempt.insert(subject.log);
       report.exempt.push_back(subject.log->workload);
       continue;
     }

@@ -2,8 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <numeric>
-
 #include "optimise/packing/packing.h"
 
 namespace gputally::waste {
@@ -22,6 +20,7 @@ struct Item {
 struct NodeNow {
   NodePlan plan;
   const billing::Quote* quote = nullptr;
+  bool pinned = false;  // An exempt workload is on it, and is not to be moved.
 
   [[nodiscard]] std::int64_t kept() const { return std::ranges::count(plan.before, Use::kept); }
   [[nodiscard]] bool saves_cash() const {
@@ -48,12 +47,13 @@ class PoolPlanner {
       if (*move.members.front()->pool != name) continue;
       moves_.push_back(&move);
       freed_by_moves_ += move.freed();
+      kept_ += move.cards_after();
       items_.insert(items_.end(), move.pods, {move.cards_per_pod, Use::changed});
       for (const Subject* member : move.members) {
         moved_.insert(member->log);
       }
     }
-    survey();
+    survey(plan.exempt);
     find_need();
   }
 
@@ -66,14 +66,22 @@ class PoolPlanner {
   [[nodiscard]] std::int64_t freed() const { return spare() + freed_by_moves_; }
 
   Result<std::vector<NodeNow>> repack(Duration time_limit) {
+    std::vector<NodeNow*> movable;
     packing::Problem problem{.time_limit = time_limit};
-    for (const Item& item : items_) {
-      problem.pods.push_back({.cards = item.cards});
-    }
-    for (const NodeNow& node : nodes_) {
+    std::ranges::stable_sort(items_, std::greater{}, &Item::cards);
+    for (NodeNow& node : nodes_) {
+      if (node.pinned) {
+        fill_pinned(node.plan);
+        continue;
+      }
+      movable.push_back(&node);
       problem.nodes.push_back(
           {.name = node.plan.name, .cards = static_cast<int>(node.plan.before.size())});
     }
+    for (const Item& item : items_) {
+      problem.pods.push_back({.cards = item.cards});
+    }
+    if (movable.empty()) return nodes_;
     const packing::Packing packed = TRY(packing::pack(problem));
     if (!packed.unplaced.empty()) {
       for (NodeNow& node : nodes_) {
@@ -81,21 +89,34 @@ class PoolPlanner {
       }
       return nodes_;
     }
-    std::vector<std::vector<Use>> contents(nodes_.size());
+    std::vector<std::vector<Use>> contents(movable.size());
     for (const packing::Placement& placement : packed.placements) {
       const Item& item = items_[placement.pod];
       contents[*placement.node].insert(contents[*placement.node].end(), item.cards, item.use);
     }
-    hand_out(std::move(contents));
+    hand_out(movable, std::move(contents));
     return nodes_;
   }
 
  private:
+  // A node that stays anyway keeps what it has, and takes the largest items that fit beside that.
+  void fill_pinned(NodePlan& node) {
+    node.after.assign(std::ranges::count(node.before, Use::kept), Use::kept);
+    for (auto item = items_.begin(); item != items_.end();) {
+      const bool fits = node.after.size() + item->cards <= node.before.size();
+      if (fits) node.after.insert(node.after.end(), item->cards, item->use);
+      item = fits ? items_.erase(item) : item + 1;
+    }
+    node.after.resize(node.before.size(), Use::free);
+  }
+
   // Lists the nodes, and as items the pods and shared cards that no move touches.
-  void survey() {
+  void survey(const std::set<const WorkloadLog*>& exempt) {
     using CardName = std::tuple<std::size_t, std::string_view, std::string_view, int>;
     std::map<std::string_view, std::map<CardName, std::vector<const Place*>>> by_node;
+    std::set<std::string_view> pinned;
     for (const Place& place : pool_.at_end) {
+      if (exempt.contains(place.holder)) pinned.insert(place.line->node->name);
       const records::Card& card = *place.line->card;
       by_node[place.line->node->name][{card.index.size(), card.index, card.uuid, card.ordinal}]
           .push_back(&place);
@@ -103,12 +124,15 @@ class PoolPlanner {
     for (const auto& [node_name, cards] : by_node) {
       NodeNow& node =
           nodes_.emplace_back(NodePlan{name_.first, std::string(node_name), name_.second});
+      node.pinned = pinned.contains(node_name);
       std::map<std::pair<std::string_view, std::string_view>, int> by_pod;
       for (const auto& [card, places] : cards) {
         const Place& first = *places.front();
         node.quote = first.quote;
         node.plan.before.push_back(use_of(places));
         if (node.plan.before.back() != Use::kept) continue;
+        ++kept_;
+        if (node.pinned) continue;
         if (first.whole_card && first.holder != nullptr) {
           ++by_pod[{first.line->pod->name_space, first.line->pod->name}];
         } else {
@@ -156,20 +180,18 @@ class PoolPlanner {
     const std::int64_t peak_after = after.empty() ? 0 : std::ranges::max(after);
     // A pool that had more cards at its peak than it has now grows by itself when it needs to.
     const std::int64_t at_peak = peak_after - std::max<std::int64_t>(0, peak_before_ - present_);
-    const std::int64_t now =
-        std::transform_reduce(items_.begin(), items_.end(), std::int64_t{0}, std::plus{},
-                              [](const Item& item) { return item.cards; });
-    needed_ = std::max(now, at_peak);
-    items_.insert(items_.end(), needed_ - now, {1, Use::reserve});
+    needed_ = std::max(kept_, at_peak);
+    items_.insert(items_.end(), needed_ - kept_, {1, Use::reserve});
   }
 
   // Nodes of one size are alike to the packer. Those that save no cash, and then those with the
   // most to keep, get the fullest contents, so that the others are the ones freed.
-  void hand_out(std::vector<std::vector<Use>> contents) {
+  static void hand_out(const std::vector<NodeNow*>& movable,
+                       std::vector<std::vector<Use>> contents) {
     std::map<std::size_t, std::pair<std::vector<NodeNow*>, std::vector<std::vector<Use>>>> by_size;
-    for (std::size_t i = 0; i < nodes_.size(); ++i) {
-      auto& [nodes, packed] = by_size[nodes_[i].plan.before.size()];
-      nodes.push_back(&nodes_[i]);
+    for (std::size_t i = 0; i < movable.size(); ++i) {
+      auto& [nodes, packed] = by_size[movable[i]->plan.before.size()];
+      nodes.push_back(movable[i]);
       packed.push_back(std::move(contents[i]));
     }
     for (auto& [size, alike] : by_size) {
@@ -199,6 +221,7 @@ class PoolPlanner {
   std::int64_t present_ = 0;
   std::int64_t freed_by_moves_ = 0;
   std::int64_t peak_before_ = 0;
+  std::int64_t kept_ = 0;  // Occupied at the end of the window, once the moves are made.
   std::int64_t needed_ = 0;
 };
 

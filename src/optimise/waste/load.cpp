@@ -44,7 +44,7 @@ std::optional<Load> Load::of(const Subject& subject, const Plan& plan) {
     const float replicas = work[minute] / per_replica;
     unknown += std::isnan(replicas) ? 1 : 0;
     load.values_.at(static_cast<std::size_t>(minute - load.first_)) =
-        std::isnan(replicas) ? kNotKnown : std::max(replicas, log.kv_caches[minute]);
+        std::isnan(replicas) ? kNotKnown : std::max(replicas, log.least_load[minute]);
   }
   if (unknown > (1 - kLeastKnown) * held) return std::nullopt;
   for (const Interval& gap : plan.scope.uncovered) {

@@ -139,6 +139,9 @@ Result<void> find_oversized(const std::vector<Subject>& subjects, Plan& plan) {
     if (!subject.weight_bytes && (!well_seen || (carries == homes.end() && homes[0].compute > 0)))
       continue;
 
+    // Busy time overstates load and leaves room for doubt. Requests over capacity do not.
+    if (has_capacity(subject) && carries == homes.end() && homes[0].compute > 0) continue;
+
     const Home& home = carries != homes.end() ? *carries : homes.back();
     plan.findings.push_back(describe(subject, home, *needed, peak, plan));
     if (plan.moved.contains(&subject)) {

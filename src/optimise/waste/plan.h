@@ -28,6 +28,7 @@ struct Plan {
   std::vector<Move> moves;
   std::vector<Replay> replays;
   std::set<const Subject*> moved;
+  std::set<const WorkloadLog*> exempt;
 
   [[nodiscard]] bool can_move(const Subject& subject) const {
     return subject.pool != nullptr && !subject.exempt && !moved.contains(&subject);

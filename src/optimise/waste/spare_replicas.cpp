@@ -116,12 +116,21 @@ void find_pool(std::vector<const Service*> kin, Plan& plan) {
     best_gain = gain;
   }
   if (!best) return;
+  std::vector<std::string> left_out;
+  for (const Service* busier : std::span(kin).subspan(best_count)) {
+    left_out.push_back(busier->subject->name());
+  }
   kin.resize(best_count);
   Move move{.pods = best->replicas_for(usable), .cards_per_pod = kin[0]->subject->cards_per_pod()};
   for (const Service* member : kin) {
     move.members.push_back(member->subject);
   }
   Finding finding = pool_finding(kin, *best, move, plan);
+  if (!left_out.empty()) {
+    finding.evidence.push_back(
+        fmt::format("Left out, as the pool would grow by at least what they need alone: {}.",
+                    fmt::join(left_out, ", ")));
+  }
   plan.replays.push_back(best->replay("pool of " + kin[0]->subject->base, move, capacity, usable));
   finding.gpus_freed = plan.add(std::move(move));
   plan.findings.push_back(std::move(finding));

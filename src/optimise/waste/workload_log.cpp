@@ -32,7 +32,7 @@ struct Frame {
   Verdict by_busy = Verdict::absent;
   float requests = 0;
   float busy_cards = 0;
-  float kv_caches = 0;
+  float least_load = 0;
   int whole_cards = 0;
   int pods = 0;
   bool queued = false;
@@ -220,7 +220,9 @@ class PeriodLogger {
       // An engine shows no request counter until its first request.
       const bool none_yet = is_starting || (counted && !works);
       now.requests += none_yet ? 0 : requests.at(minute);
-      if (kv.at(minute) > 0) now.kv_caches += kv.at(minute);
+      // Finished requests understate demand while others pile up. One or two always wait a moment.
+      const bool backlog = queued.at(minute) >= 2 && !(2 * queued.at(minute) < running.at(minute));
+      if (backlog || kv.at(minute) > 0) now.least_load += backlog ? 1 : kv.at(minute);
       now.queued = now.queued || queued.at(minute) >= 1 || preempted.at(minute) > 0;
     }
   }
@@ -246,7 +248,7 @@ class PeriodLogger {
       if (!is_service) continue;
       log_.busy_cards.at(minute) = now.busy_cards;
       log_.requests.at(minute) = now.requests;
-      if (log_.peak_kv_usage) log_.kv_caches.at(minute) = now.kv_caches;
+      if (log_.engine != Engine::unknown) log_.least_load.at(minute) = now.least_load;
     }
   }
 

@@ -84,7 +84,7 @@ struct WorkloadLog {
   // Summed over its pods, and kNotKnown where any is not known. Kept for services only.
   MinuteSeries requests;
   MinuteSeries busy_cards;
-  MinuteSeries kv_caches;
+  MinuteSeries least_load;  // In replicas: its KV caches, and all of a pod that has a backlog.
   std::int64_t queued_minutes = 0;
   std::optional<float> peak_kv_usage;
   float kv_tokens = 0;
