@@ -21,7 +21,8 @@ from support.pack_checker import (
 
 def pod_table(pods):
     rows = [
-        f"{p.name},{'' if p.mig else float(p.gpus)},{p.cpu},{p.memory},{'|'.join(p.models)},{p.mig}\n"
+        f"{p.name},{'' if p.mig else float(p.gpus)},{p.cpu},{p.memory},"
+        f"{'|'.join(p.models)},{p.mig}\n"
         for p in pods
     ]
     return "name,gpus,cpu_milli,memory_mib,gpu_spec,mig_profile\n" + "".join(rows)
@@ -132,7 +133,7 @@ def test_the_bound_sees_more_than_total_size(pack):
 
 def test_no_time_still_gives_a_packing_and_claims_no_more(pack):
     pods = shares(*[400, 300, 300] * 20)
-    hurried = pack(pods, limit="1ms")
+    hurried = pack(pods, limit="0")
     assert (hurried["cards"], hurried["lower_bound"], hurried["optimal"]) == (24, 20, False)
     assert pack(pods)["cards"] == 20
 

@@ -17,6 +17,7 @@ struct Flags {
 };
 
 Result<Duration> time_limit_of(const std::string& text) {
+  if (text == "0" || text == "0s") return Duration::zero();
   const Result<Duration> limit = parse_duration(parse_number(text) ? text + "s" : text);
   if (!limit) return std::unexpected(limit.error().at("--time-limit"));
   if (*limit > kDay) return bad_input("--time-limit: is more than a day", "Try 10s or 5m.");

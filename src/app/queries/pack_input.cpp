@@ -93,7 +93,8 @@ Result<void> read_gpu(const Row& row, packing::Pod& pod, bool& unit_assumed) {
     return row.refuse(cells::mig_profile, "it names no GPU instance", "Write one such as 3g.40gb.");
   }
   if (is_mig || pod.gpu_bytes > 0) {
-    if (units.value_or(kCardUnits) == kCardUnits && !(is_mig && pod.gpu_bytes > 0)) return {};
+    const bool both = is_mig && pod.gpu_bytes > 0;
+    if (!both && units.value_or(kCardUnits) == kCardUnits) return {};
     return row.refuse("the pod gives its GPU in two ways",
                       "Keep one of gpus, gpu_memory and mig_profile; or set gpus to 1.");
   }

@@ -81,7 +81,7 @@ class Dive {
   void run(PatternLp& lp, std::int64_t target, const Deadline& deadline,
            std::vector<Pattern>& best) {
     while (std::ssize(best) > target) {
-      const std::int64_t needed = lp.solve(left_, target - std::ssize(fixed_), deadline);
+      const std::int64_t needed = lp.solve(left_, target - std::ssize(fixed_), deadline, 0.2);
       if (std::ssize(fixed_) + needed >= std::ssize(best) || lp.amounts().empty()) return;
       if (!fix_whole_cards(lp) && !fix(lp.patterns()[likeliest(lp.amounts())])) return;
 
@@ -152,7 +152,7 @@ Result<SharedCards> share_cards(const std::vector<Part>& parts, std::int64_t cap
   std::int64_t bound = simple_bound(stock, counts);
   if (std::ssize(best) > bound && counts.size() <= kMostSizesForLp && !deadline.passed()) {
     PatternLp lp = TRY(PatternLp::create(stock, best));
-    bound = std::max(bound, lp.solve(counts, bound, deadline.share(0.7)));
+    bound = std::max(bound, lp.solve(counts, bound, deadline, 0.6));
     for (unsigned seed = 0; seed < kDives && !deadline.passed(); ++seed) {
       Dive(stock, counts, seed).run(lp, bound, deadline, best);
     }

@@ -86,8 +86,13 @@ class Builder {
   // Fills one host after another, which is best while cards are all that runs out.
   [[nodiscard]] Arrangement first_fit(Hosts hosts) const {
     Arrangement arrangement(*fleet_);
-    for (const std::span<const Load> run : runs())
+    const auto is_full = [&](std::size_t host) {
+      return arrangement.use(host).cards == fleet_->hosts[host].cards;
+    };
+    for (const std::span<const Load> run : runs()) {
+      hosts = Hosts(std::ranges::find_if_not(hosts, is_full), hosts.end());
       fill_in_order(arrangement, run, hosts);
+    }
     place_the_rest(arrangement);
     return arrangement;
   }

@@ -96,6 +96,7 @@ Result<PatternLp> PatternLp::create(const Stock& stock,
   PatternLp lp(*clp, stock);
   // With a card for each part alone, any counts can be covered.
   std::vector<Pattern> singles;
+  singles.reserve(stock.parts.size());
   for (std::size_t part = 0; part < stock.parts.size(); ++part)
     singles.push_back({part});
   lp.add(singles);
@@ -103,7 +104,9 @@ Result<PatternLp> PatternLp::create(const Stock& stock,
   return lp;
 }
 
-std::int64_t PatternLp::solve(const Counts& counts, std::int64_t enough, const Deadline& deadline) {
+std::int64_t PatternLp::solve(const Counts& counts, std::int64_t enough, const Deadline& deadline,
+                              double time_share) {
+  const Deadline seek_until = deadline.share(time_share);
   demand(counts);
   std::int64_t bound = 0;
   Grain grain = Grain::coarse;
@@ -114,6 +117,7 @@ std::int64_t PatternLp::solve(const Counts& counts, std::int64_t enough, const D
     const Counts worth = values();
     Priced priced = price(*stock_, counts, worth, grain);
     bound = std::max(bound, bound_by_value(counts, worth, priced.most));
+    if (seek_until.passed()) break;
     std::erase_if(priced.patterns, [&](const Pattern& card) { return !improves(card, worth); });
     if (add(priced.patterns)) continue;
     if (priced.exact || grain == Grain::fine) break;

@@ -21,10 +21,13 @@ class PatternLp {
   // `stock` must outlive it.
   static Result<PatternLp> create(const Stock& stock, const std::vector<Pattern>& first_patterns);
 
-  // Covers `counts` with fractions of cards, stopping early once `enough` cards do. Returns a
-  // number of cards that no packing of `counts` can beat. That is worked out in integers, so it
-  // holds whatever the solver's rounding and whenever it stops.
-  std::int64_t solve(const Counts& counts, std::int64_t enough, const Deadline& deadline);
+  // Covers `counts` with fractions of cards. It seeks new patterns for `time_share` of the time
+  // that is left, or until `enough` cards do.
+  //
+  // Returns a number of cards that no packing of `counts` can beat. That is worked out in integers,
+  // so it holds whatever the solver's rounding and whenever it stops.
+  std::int64_t solve(const Counts& counts, std::int64_t enough, const Deadline& deadline,
+                     double time_share);
 
   [[nodiscard]] const std::vector<Pattern>& patterns() const { return patterns_; }
   // How many cards of each pattern the last solution has. Empty if the solver did not finish.

@@ -109,9 +109,11 @@ template <class Amount>
 std::int64_t hosts_by_resource(const Fleet& fleet, HardwareSet pool, const Pods& pods,
                                Amount Kind::* asked, Amount Host::* offered) {
   constexpr std::size_t kLotsTried = 32;
-  std::map<std::int64_t, std::int64_t, std::greater<>> counts;
+  std::map<std::int64_t, std::int64_t, std::greater<>> by_amount;
   for (const std::size_t pod : pods)
-    ++counts[fleet.kind(pod).*asked];
+    ++by_amount[fleet.kind(pod).*asked];
+  const std::vector<std::pair<std::int64_t, std::int64_t>> counts(by_amount.begin(),
+                                                                  by_amount.end());
   std::set<std::int64_t> lots{1};
   for (const auto& [amount, count] : counts) {
     if (amount > 0 && lots.size() < kLotsTried) lots.insert(amount);
@@ -129,11 +131,12 @@ std::int64_t hosts_by_resource(const Fleet& fleet, HardwareSet pool, const Pods&
 
 std::int64_t hosts_bound(const Fleet& fleet, HardwareSet pool, const Pods& pods,
                          std::int64_t cards) {
+  if (pods.empty() || fleet.hosts.size() == 1) return pods.empty() ? 0 : 1;
   return std::max({hosts_for(fleet, pool, cards, [](const Host& host) { return host.cards; }),
                    hosts_by_resource(fleet, pool, pods, &Kind::cards, &Host::cards),
                    hosts_by_resource(fleet, pool, pods, &Kind::cpu, &Host::cpu),
                    hosts_by_resource(fleet, pool, pods, &Kind::memory, &Host::memory),
-                   std::int64_t{pods.empty() ? 0 : 1}});
+                   std::int64_t{1}});
 }
 
 }  // namespace
