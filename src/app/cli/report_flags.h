@@ -13,6 +13,7 @@ struct ReportFlags {
   std::vector<std::string> namespaces;
   std::vector<std::string> teams;
   bool activity = false;
+  bool no_waste = false;
   OutputFlags output;
 
   void declare(Command& command);

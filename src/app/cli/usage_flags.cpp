@@ -34,22 +34,27 @@ void PricingFlags::declare(Command& command) {
                  "How a shared card is divided (default: memory)");
 }
 
-Result<billing::Tariff> PricingFlags::tariff(std::string_view built_in) const {
+Result<Configured> PricingFlags::configured(std::string_view built_in) const {
   config::Config settings;
   if (!config.empty()) {
     settings = TRY(config::load(config));
   } else if (!built_in.empty()) {
     settings = TRY(config::parse(built_in, "gputally.yaml"));
   }
-  return billing::make_tariff(settings, prices, TRY(window.calendar(settings.timezone)));
+  const Calendar calendar = TRY(window.calendar(settings.timezone));
+  billing::Tariff tariff = TRY(billing::make_tariff(settings, prices, calendar));
+  return Configured{std::move(tariff), std::move(settings.models)};
 }
 
 Result<Usage> PricingFlags::apply(std::unique_ptr<queries::UsageSource> source,
-                                  billing::Tariff with) const {
+                                  Configured with) const {
   const Interval resolved =
-      TRY(queries::resolve_window(window.text, with.calendar, source->facts()));
-  if (const auto& masking = source->facts().masking) masking->apply(with);
-  Usage usage{.source = std::move(source), .window = resolved, .tariff = std::move(with)};
+      TRY(queries::resolve_window(window.text, with.tariff.calendar, source->facts()));
+  if (const auto& masking = source->facts().masking) masking->apply(with.tariff);
+  Usage usage{.source = std::move(source),
+              .window = resolved,
+              .tariff = std::move(with.tariff),
+              .models = std::move(with.models)};
   for (const records::Basis one : records::kBases) {
     if (name_of(one) == basis) usage.basis = one;
   }
@@ -57,9 +62,9 @@ Result<Usage> PricingFlags::apply(std::unique_ptr<queries::UsageSource> source,
 }
 
 Result<Usage> open_usage(const SourceFlags& source, const PricingFlags& pricing) {
-  billing::Tariff tariff = TRY(pricing.tariff());
-  auto opened = TRY(source.open(current_time(), tariff.calendar));
-  return pricing.apply(std::move(opened), std::move(tariff));
+  Configured configured = TRY(pricing.configured());
+  auto opened = TRY(source.open(current_time(), configured.tariff.calendar));
+  return pricing.apply(std::move(opened), std::move(configured));
 }
 
 void OutputFlags::declare(Command& command, const std::vector<std::string>& formats) {

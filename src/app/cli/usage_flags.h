@@ -28,11 +28,18 @@ struct Usage {
   std::unique_ptr<queries::UsageSource> source;
   Interval window;
   billing::Tariff tariff;
+  std::vector<config::Model> models;
   records::Basis basis = records::Basis::memory;
 
   [[nodiscard]] queries::ViewOptions view_options() const {
     return {.simulated = source->facts().simulated, .source = source->facts().description};
   }
+};
+
+// What the config and --price say.
+struct Configured {
+  billing::Tariff tariff;
+  std::vector<config::Model> models;
 };
 
 struct PricingFlags {
@@ -43,9 +50,9 @@ struct PricingFlags {
 
   void declare(Command& command);
   // `built_in` is the config to use where no file is named.
-  [[nodiscard]] Result<billing::Tariff> tariff(std::string_view built_in = {}) const;
+  [[nodiscard]] Result<Configured> configured(std::string_view built_in = {}) const;
   [[nodiscard]] Result<Usage> apply(std::unique_ptr<queries::UsageSource> source,
-                                    billing::Tariff with) const;
+                                    Configured with) const;
 };
 
 // Checks the cheap flags first, so that a typing error does not wait for a large file.

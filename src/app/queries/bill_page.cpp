@@ -1,8 +1,7 @@
-#include <ranges>
-
 #include "app/queries/bill_charts.h"
 #include "app/queries/bill_views.h"
 #include "app/queries/figures_words.h"
+#include "app/queries/page_parts.h"
 #include "base/render/numbers.h"
 #include "queries_templates.h"
 
@@ -35,26 +34,6 @@ constexpr records::PerBasis<const char*> kBasisWords{{
     "Split by memory or by replicas, whichever is larger for each pod.",
 }};
 
-Fields::List notice_fields(const billing::Scope& scope, const ViewOptions& options) {
-  Fields::List list;
-  for (const Notice& notice : notices_of(scope, options)) {
-    list.push_back({{"title", notice.title}, {"text", notice.text}, {"severe", notice.severe}});
-  }
-  return list;
-}
-
-Fields::List fact_fields(const billing::Bill& bill) {
-  Fields::List list;
-  for (const Fact& fact : facts_of(bill)) {
-    list.push_back({{"name", fact.name},
-                    {"value", fact.value},
-                    {"unit", fact.unit},
-                    {"meaning", fact.meaning},
-                    {"detail", fact.detail}});
-  }
-  return list;
-}
-
 Fields::List team_fields(const billing::Bill& bill) {
   const TeamChart teams = team_chart(bill);
   if (teams.chart.html.empty()) return {};
@@ -83,20 +62,6 @@ Fields::List kind_fields(const billing::Bill& bill) {
   return list;
 }
 
-Fields::List warning_fields(const billing::Scope& scope) {
-  Fields::List list;
-  for (const std::string& warning : scope.warnings) {
-    // Commands stand between backticks.
-    Fields::List parts;
-    for (const auto part : std::views::split(warning, '`')) {
-      parts.push_back(
-          {{"text", std::string(part.begin(), part.end())}, {"code", parts.size() % 2 == 1}});
-    }
-    list.push_back({{"parts", std::move(parts)}});
-  }
-  return list;
-}
-
 void add_tables(Fields& fields, const billing::Bill& bill) {
   const render::Table abridged = bill_table(bill, kMostRows);
   fields.set("table", render::to_html(abridged));
@@ -113,19 +78,21 @@ void add_tables(Fields& fields, const billing::Bill& bill) {
 
 }  // namespace
 
-std::string bill_page(const billing::Bill& bill, const ViewOptions& options) {
+std::string bill_page(const billing::Bill& bill, const ViewOptions& options,
+                      const render::Markup& waste) {
   const billing::Scope& scope = bill.scope;
-  Fields fields{{"notices", notice_fields(scope, options)},
+  Fields fields{{"notices", notices_html(scope, options)},
                 {"window", window_words(scope)},
                 {"filter", scope.filter_note},
-                {"facts", fact_fields(bill)},
+                {"facts", facts_html(facts_of(bill))},
                 {"priced", is_priced(bill)},
                 {"price_note", price_words(bill)},
                 {"teams", team_fields(bill)},
                 {"held_and_busy", held_and_busy_chart(bill)},
+                {"waste", waste},
                 {"cards", card_map(bill)},
                 {"signals", signal_fields(bill)},
-                {"warnings", warning_fields(scope)},
+                {"warnings", warnings_html(scope)},
                 {"kinds", kind_fields(bill)},
                 {"basis", kBasisWords[scope.basis]},
                 {"source", options.source}};

@@ -11,7 +11,9 @@ namespace gputally::queries {
 std::string bill_text(const billing::Bill& bill, const ViewOptions& options);
 std::string bill_json(const billing::Bill& bill, const ViewOptions& options);
 std::string bill_csv(const billing::Bill& bill, const ViewOptions& options);
-std::string bill_page(const billing::Bill& bill, const ViewOptions& options);
+// `waste` is sections to show after the bill's lines.
+std::string bill_page(const billing::Bill& bill, const ViewOptions& options,
+                      const render::Markup& waste = {});
 
 // The rows and their total as people read them, in a terminal or on a page. Each kind keeps its
 // first `most_rows` rows, and the rest of them are summed into one.

@@ -5,6 +5,9 @@
 #include <utility>
 
 #include "account/billing/teams.h"
+#include "base/core/bytes.h"
+#include "base/core/text.h"
+#include "optimise/waste/analyst.h"
 
 namespace gputally::queries {
 namespace {
@@ -27,6 +30,18 @@ std::set<std::string> namesakes(const std::vector<billing::TeamRule>& rules) {
     }
   }
   return names;
+}
+
+// The labels that tell `waste` about a workload, where they hold a set word or a number, not a
+// name.
+bool is_setting(const std::string& key, const std::string& value) {
+  if (!key.starts_with("gputally_io_")) return false;
+  if (key == records::label_key(waste::kWeightsLabel)) return parse_bytes(value).has_value();
+  if (key == records::label_key(waste::kCapacityLabel)) return parse_number(value).has_value();
+  const std::set<std::string> words = {"inference", "training", "notebook", "true", "false", "no"};
+  return (key == records::label_key(waste::kRoleLabel) ||
+          key == records::label_key(waste::kExemptLabel)) &&
+         words.contains(lower_case(value));
 }
 
 // Billing and the ledger know an object again by its address, so each keeps its masked twin for as
@@ -174,7 +189,7 @@ void Masking::apply(records::Pod& pod) {
   }
   for (records::Labels* labels : {&pod.labels, &pod.namespace_labels}) {
     for (auto& [key, value] : *labels) {
-      replace(value, mask_->text(value));
+      if (!is_setting(key, value)) replace(value, mask_->text(value));
     }
   }
 }

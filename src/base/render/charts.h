@@ -67,6 +67,27 @@ struct HeatMap {
 
 Markup to_html(const HeatMap& map, const Timeline& timeline);
 
+// The same groups of tiles twice, side by side.
+struct BeforeAfter {
+  struct Group {
+    std::string name;
+    std::string note;
+    std::vector<std::uint8_t> before;  // For each tile, an index into BeforeAfter::states.
+    std::vector<std::uint8_t> after;
+    bool gone = false;  // Afterwards it is not needed, which is drawn in place of its states.
+  };
+
+  std::string before_title;
+  std::string before_note;
+  std::string after_title;
+  std::string after_note;
+  std::string gone_word;
+  std::vector<HeatMap::State> states;
+  std::vector<Group> groups;
+};
+
+Markup to_html(const BeforeAfter& picture);
+
 struct Bar {
   std::string name;
   std::string colour;

@@ -1,0 +1,166 @@
+#include "app/cli/waste_command.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "app/cli/commands.h"
+#include "app/cli/console.h"
+#include "app/queries/report.h"
+#include "app/queries/waste.h"
+#include "app/queries/waste_views.h"
+#include "base/core/spelling.h"
+#include "base/core/text.h"
+#include "base/render/numbers.h"
+
+namespace gputally::cli {
+namespace {
+
+struct Flags {
+  SourceFlags source;
+  PricingFlags pricing;
+  OutputFlags output;
+  std::string idle_after;
+  std::string idle_below;
+  std::string headroom;
+  std::string lora_overhead;
+  std::string time_limit;
+  std::string patches;
+  std::vector<std::string> fail_on;
+};
+
+// From 0 to under 1, as "1%" or "0.01".
+Result<double> parse_share(std::string_view typed) {
+  std::string text(trimmed(typed));
+  std::ranges::replace(text, ',', '.');
+  const bool percent = text.ends_with('%');
+  if (percent) text.pop_back();
+  const std::optional<double> number = parse_number(trimmed(text));
+  if (number && !percent && *number >= 1 && *number < 100) {
+    return bad_input(fmt::format("\"{}\" could be a percentage or a fraction", typed),
+                     fmt::format("Write {:g}% or {:g}.", *number, *number / 100));
+  }
+  if (!number || *number < 0 || *number >= 100) {
+    return bad_input(fmt::format("\"{}\" is not a share from 0 to under 100%", typed),
+                     "Write it as in 20% or 0.2.");
+  }
+  return percent ? *number / 100 : *number;
+}
+
+// A flag that was not given leaves the default.
+template <class T>
+Result<void> read(const char* flag, const std::string& text, Result<T> (*parse)(std::string_view),
+                  T& value) {
+  if (text.empty()) return {};
+  const Result<T> parsed = parse(text);
+  if (!parsed) return std::unexpected(parsed.error().at(flag));
+  value = *parsed;
+  return {};
+}
+
+Result<waste::Settings> settings_of(const Flags& flags) {
+  waste::Settings settings;
+  TRY(read("--idle-after", flags.idle_after, parse_duration, settings.idle_after));
+  TRY(read("--idle-below", flags.idle_below, parse_share, settings.idle_below));
+  TRY(read("--headroom", flags.headroom, parse_share, settings.headroom));
+  TRY(read("--lora-overhead", flags.lora_overhead, parse_share, settings.lora_overhead));
+  TRY(read("--time-limit", flags.time_limit, parse_duration, settings.time_limit));
+  if (settings.idle_after < kMinute) {
+    return bad_input("--idle-after: activity is kept by the minute", "Give 1m or more.");
+  }
+  if (settings.idle_below == 0) {
+    return bad_input("--idle-below: no card is less than 0% busy", "Give a little more, as 0.1%.");
+  }
+  return settings;
+}
+
+Result<Exit> run(const Flags& flags) {
+  WasteOptions options{.settings = TRY(settings_of(flags)), .patch_folder = flags.patches};
+  OutputFlags output = flags.output;
+  for (const std::string& condition : flags.fail_on) {
+    if (equal_ignoring_case(condition, "incomplete")) {
+      output.fail_on = "incomplete";
+    } else if (equal_ignoring_case(condition, "findings")) {
+      options.fail_on_findings = true;
+    } else {
+      return bad_input(fmt::format("--fail-on: \"{}\" is not a condition", condition),
+                       "Give incomplete, findings or both.");
+    }
+  }
+  if (flags.source.mask.hide && !flags.patches.empty()) {
+    return bad_input("--patches needs the real names, and --mask hides them",
+                     "Run it once with each.");
+  }
+  return print_waste(TRY(open_usage(flags.source, flags.pricing)), output, options);
+}
+
+Result<waste::Report> read_waste(const Usage& usage, const waste::Settings& settings) {
+  const Progress progress(usage.window);
+  return queries::waste(*usage.source, waste_request(usage, settings), usage.tariff,
+                        progress.listeners());
+}
+
+Result<void> save(const queries::PatchSet& patches, const std::string& folder,
+                  billing::Scope& scope) {
+  const queries::WrittenPatches written = TRY(queries::write_patches(patches, folder));
+  print_note(fmt::format("Wrote {} to {}. Nothing was applied.",
+                         render::counted(static_cast<std::int64_t>(written.files), "patch file"),
+                         folder));
+  if (!written.left_over.empty()) {
+    scope.warnings.push_back(
+        fmt::format("{} also holds patches of an earlier run that are not in this plan: {}. Delete "
+                    "them, so that nobody applies them.",
+                    folder, list_names(written.left_over)));
+  }
+  return {};
+}
+
+}  // namespace
+
+waste::Request waste_request(const Usage& usage, const waste::Settings& settings) {
+  return {usage.window, usage.basis, settings, usage.models};
+}
+
+Result<Exit> print_waste(const Usage& usage, const OutputFlags& output,
+                         const WasteOptions& options) {
+  waste::Report report = TRY(read_waste(usage, options.settings));
+  if (report.scope.covered == 0 && report.findings.empty()) {
+    print_error(queries::nothing_in(*usage.source, usage.window));
+    return output.fail_on.empty() ? Exit::bad_input : Exit::condition_met;
+  }
+  queries::PatchSet patches;
+  if (!options.patch_folder.empty()) {
+    patches = queries::patches_for(report, usage.view_options());
+    TRY(save(patches, options.patch_folder, report.scope));
+  }
+  const std::string text = queries::view(report, patches, output.format(), usage.view_options());
+  const Exit exit = TRY(output.deliver(text, report.scope));
+  return options.fail_on_findings && !report.findings.empty() ? Exit::condition_met : exit;
+}
+
+void add_waste(Command program) {
+  const auto flags = std::make_shared<Flags>();
+  Command command = program.subcommand("waste", "Which GPUs are stranded, and what to do about it");
+  flags->source.declare(command);
+  flags->pricing.declare(command);
+  command.section("Findings");
+  command.option("--idle-after", "DURATION", flags->idle_after,
+                 "The shortest run that counts as idle (default: 60m)");
+  command.option("--idle-below", "SHARE", flags->idle_below,
+                 "Without serving metrics, idle is less busy than this (default: 1%)");
+  command.option("--headroom", "SHARE", flags->headroom,
+                 "Planned capacity left unused at the peak (default: 20%)");
+  command.option("--lora-overhead", "SHARE", flags->lora_overhead,
+                 "Capacity that a pool loses to its adapters (default: 15%)");
+  command.option("--time-limit", "DURATION", flags->time_limit, "For all packing (default: 10s)");
+  flags->output.declare(command, {"table", "json", "csv", "html"});
+  command.option("--patches", "DIR", flags->patches,
+                 "Also save files for kubectl there; nothing is applied");
+  command.list("--fail-on", "CONDITION,...", flags->fail_on,
+               "Exit with 3 on findings, or if incomplete: under 99% covered");
+  flags->source.declare_connection(command);
+  command.footer("Example: gputally waste --prometheus http://localhost:9090 --price list");
+  command.run([flags] { return run(*flags); });
+}
+
+}  // namespace gputally::cli
