@@ -11,6 +11,7 @@
 #include <fstream>
 #include <map>
 #include <string>
+#include <type_traits>
 #include <vector>
 
 #include "io/nvml/abi.h"
@@ -83,7 +84,8 @@ Code give(const Gpu* gpu, const char* function, Value* to, const Value& value) {
   return code;
 }
 
-Code give_text(const Gpu* gpu, const char* function, char* to, unsigned room, std::string text) {
+Code give_text(const Gpu* gpu, const char* function, char* to, unsigned room,
+               const std::string& text) {
   if (text.size() >= room) return kInsufficientSize;
   to[text.copy(to, room)] = '\0';
   return failure(gpu, function);
@@ -105,9 +107,9 @@ Code give_processes(const Gpu* gpu, const std::string& function, unsigned* count
 
 }  // namespace
 
-#define PROCESS_LIST(name, Entry)                   \
-  Code name(Gpu* gpu, unsigned* count, Entry* to) { \
-    return give_processes(gpu, #name, count, to);   \
+#define PROCESS_LIST(name, Entry)                                      \
+  Code name(Gpu* gpu, unsigned* count, std::add_pointer_t<Entry> to) { \
+    return give_processes(gpu, #name, count, to);                      \
   }
 
 extern "C" {

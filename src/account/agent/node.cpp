@@ -18,8 +18,8 @@ bool add_owners(const nvml::Unit& unit, const Host& host, std::optional<double> 
   for (const nvml::Process& process : unit.processes) {
     if (owners.contains(process.pid)) continue;
     std::optional<Owner> owner = host.owner(process.pid, listed_at);
-    if (owner) owners.emplace(process.pid, *std::move(owner));
     all = all && owner.has_value();
+    if (owner) owners.emplace(process.pid, *std::move(owner));
   }
   return all;
 }

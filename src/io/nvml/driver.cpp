@@ -17,8 +17,6 @@
 namespace gputally::nvml {
 namespace {
 
-constexpr auto kStarting = static_cast<std::int32_t>(Step::starting);
-constexpr auto kFinished = static_cast<std::int32_t>(Step::finished);
 // Without persistence mode, the first call sets up every card.
 constexpr int kStartingPatience = 6;
 constexpr std::size_t kMostLeftovers = 32;
@@ -45,7 +43,7 @@ pid_t spawn(std::vector<std::string> arguments, int output) {
 }
 
 struct Heard {
-  std::int32_t step = kStarting;
+  Step step = kStarting;
   std::string rest;  // What came after the last step.
   bool timed_out = false;
 };

@@ -38,7 +38,7 @@ Reading read_cards(Library nvml, bool only, std::span<char*> listed, std::FILE* 
     readers.emplace_back(nvml, index).start();
   }
   if (std::ranges::any_of(readers, &CardReader::counting)) {
-    send(parent, Step::starting);
+    send(parent, kStarting);
     std::this_thread::sleep_for(kCountingTime);
   }
   Reading reading;
@@ -70,7 +70,7 @@ int run_probe(std::span<char*> arguments) {
     const bool only = std::string_view(arguments[3]) == "only";
     reading = read_cards(nvml, only, arguments.subspan(4), parent);
   }
-  send(parent, Step::finished);
+  send(parent, kFinished);
   send(parent, std::move(reading));
   if (started) nvml("nvmlShutdown");
   return 0;

@@ -13,7 +13,9 @@
 namespace gputally::nvml {
 
 // The probe writes one Step before each thing that may hang, and its reading after the last.
-enum class Step : std::int32_t { finished = -2, starting = -1 };  // Or a card's index.
+using Step = std::int32_t;  // A card's index, or one of these.
+inline constexpr Step kStarting = -1;
+inline constexpr Step kFinished = -2;
 inline constexpr int kProbeOutput = 3;
 
 // Structured bindings stop compiling when a field is added, so none can be forgotten here.
