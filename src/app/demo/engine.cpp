@@ -28,7 +28,7 @@ constexpr double kShareCutShort = 0.04;
 constexpr int kTokensPerBlock = 16;
 
 template <class Reading>
-Scraper::Values at_each_time(Reading reading) {
+Scraper::Values at_each_time(const Reading& reading) {
   return [reading](std::span<const Instant> times, std::span<double> values) {
     std::ranges::transform(times, values.begin(), reading);
   };
