@@ -178,6 +178,10 @@ class Auditor {
            (inventory_.nodes_fault.empty() ? "Give `kubectl get pods,nodes -A -o json`."
                                            : inventory_.nodes_fault));
     }
+    const auto is_masked = [](const auto& entry) { return Mask::is_masked(entry.first.second); };
+    if (!settings_.key && std::ranges::any_of(unclaimed_, is_masked)) {
+      note("Which pods the masked names stand for. Give their key with --mask-key-file.");
+    }
     note_coverage();
   }
 

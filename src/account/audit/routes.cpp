@@ -160,7 +160,8 @@ Route unexplained_route(const Pod* pod) {
   return {.detail = fmt::format("has a spec that does not explain it: its image or envFrom "
                                 "probably sets {}",
                                 kVariable),
-          .fix = fmt::format("Set {}=void in its env, or {}.", kVariable, kRequest)};
+          .fix = fmt::format("In each container without a GPU request, set {}=void, or {}.",
+                             kVariable, kRequest)};
 }
 
 }  // namespace gputally::audit

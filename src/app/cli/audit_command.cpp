@@ -76,6 +76,12 @@ Result<Seen> read_metrics(const Flags& flags, std::string pods_source) {
   const Interval window = TRY(queries::resolve_window(text, calendar, source->facts()));
   const Progress progress(window);
   seen.activity = TRY(queries::read_activity(*source, window, progress.listeners()));
+  if (flags.output.fail_on == "using" && seen.activity->nodes.empty()) {
+    return failure(
+        source->facts().description +
+            ": nothing from gputally-agent in the window, so --fail-on using cannot tell",
+        "Check that the agent runs and is scraped, or choose another window.");
+  }
   seen.view.simulated = source->facts().simulated;
   seen.view.source += ", with " + source->facts().description;
   return seen;

@@ -196,8 +196,8 @@ std::string excused_text(std::string_view heading, const Findings& findings) {
 std::string summary_text(const audit::Report& report, const ViewOptions& options) {
   const std::int64_t found = count_pods(report.findings);
   std::string words =
-      fmt::format("{} of {} can see GPUs that {} not given", render::number(found, 0),
-                  render::counted(report.pods, "pod"), found == 1 ? "it was" : "they were");
+      fmt::format("{} can see GPUs that {} not given", render::counted(found, "pod"),
+                  found == 1 ? "it was" : "they were");
   if (const std::int64_t active = count_pods(report.findings, true); active > 0) {
     words += fmt::format(", and {} {} using them", active, active == 1 ? "is" : "are");
   }
@@ -207,8 +207,9 @@ std::string summary_text(const audit::Report& report, const ViewOptions& options
     text += fmt::format("Window   {} to {}\n", rfc3339(report.window->start),
                         rfc3339(report.window->end));
   }
-  if (report.finished + report.without_gpus == 0) return text;
-  return text + fmt::format("Skipped  {} finished, {} on nodes without GPUs\n",
+  text += fmt::format("Pods     {} checked", render::number(report.pods, 0));
+  if (report.finished + report.without_gpus == 0) return text + "\n";
+  return text + fmt::format("; skipped {} finished and {} on nodes without GPUs\n",
                             render::number(report.finished, 0),
                             render::number(report.without_gpus, 0));
 }

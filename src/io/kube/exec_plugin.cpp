@@ -136,7 +136,8 @@ Result<Credentials> credentials_in(const std::string& output) {
     return failure("printed no ExecCredential with a token or a certificate and key", kLogIn);
   }
   if (const Value expiry = status["expirationTimestamp"]; expiry.exists()) {
-    credentials.expires = Calendar().parse_time(expiry.text()).value_or(kDistantPast);
+    // Years such as 9999 do not parse, and mean never. A refusal renews the credentials anyway.
+    credentials.expires = Calendar().parse_time(expiry.text()).value_or(kDistantFuture);
   }
   return credentials;
 }
