@@ -5,6 +5,7 @@
 #include <deque>
 #include <future>
 
+#include "account/attribution/sample_count.h"
 #include "account/attribution/slice.h"
 #include "account/attribution/slicer.h"
 #include "account/telemetry/fetch.h"
@@ -41,12 +42,14 @@ std::vector<Interval> periods_in(Interval slice, const records::UsageRequest& re
 
 Result<std::vector<Period>> attribute_series(std::vector<SeriesRef> series, Interval range,
                                              std::span<const Interval> intervals,
-                                             records::Detail detail, const EngineOptions& options) {
+                                             const records::UsageRequest& request,
+                                             const EngineOptions& options) {
   const auto clusters = TRY(
       telemetry::Cluster::assemble(std::move(series), options.cluster, range, options.mask.get()));
   std::vector<Period> periods;
   for (const auto& cluster : clusters) {
-    std::vector<Period> own = TRY(attribute_slice(*cluster, intervals, detail));
+    std::vector<Period> own = TRY(attribute_slice(*cluster, intervals, request.detail));
+    if (request.count_samples) TRY(count_samples(*cluster, own));
     for (Period& period : own) {
       if (!period.covered.empty() || !period.records.empty()) periods.push_back(std::move(period));
     }
@@ -62,10 +65,10 @@ Result<Slice> read_slice(const prometheus::Source& source, Interval time,
       TRY(telemetry::fetch_telemetry(source, range, {request.detail, options.every_card_metric}));
   Slice slice{.cost = {.time = time}};
   for (const SeriesRef& one : series) {
-    slice.cost.input_bytes += one->stored_bytes();
+    if (!options.in_memory) slice.cost.input_bytes += one->stored_bytes();
   }
-  slice.periods = TRY(attribute_series(std::move(series), range, periods_in(time, request),
-                                       request.detail, options));
+  slice.periods =
+      TRY(attribute_series(std::move(series), range, periods_in(time, request), request, options));
   for (const Period& period : slice.periods) {
     slice.cost.add_output(period);
   }
@@ -109,7 +112,7 @@ void stretch_to_an_hour(Period& period) {
 Result<void> attribute_window(const prometheus::Source& source,
                               const records::UsageRequest& request, const EngineOptions& options,
                               const records::PeriodSink& sink) {
-  Slicer slicer(request.window);
+  Slicer slicer(request.window, options.in_memory);
   std::deque<std::future<Result<Slice>>> under_way;
   const auto start_more = [&] {
     while (!slicer.finished() && under_way.size() < slicer.slices_at_once()) {
@@ -140,7 +143,7 @@ Result<void> attribute_snapshot(const prometheus::Source& source, Instant last,
     one = TRY(last_sample_of(*one));
   }
   std::vector<Period> periods =
-      TRY(attribute_series(std::move(series), range, {&moment, 1}, detail, options));
+      TRY(attribute_series(std::move(series), range, {&moment, 1}, {.detail = detail}, options));
   for (Period& period : periods) {
     stretch_to_an_hour(period);
     TRY(sink(period));

@@ -13,8 +13,9 @@
 namespace gputally::attribution {
 
 struct EngineOptions {
-  std::string cluster = "default";   // For series without a cluster label.
-  bool every_card_metric = false;    // See telemetry::FetchPlan.
+  std::string cluster = "default";  // For series without a cluster label.
+  bool every_card_metric = false;   // See telemetry::FetchPlan.
+  bool in_memory = false;  // The source holds all its series already, so a slice of them is free.
   std::shared_ptr<const Mask> mask;  // That of an agent which masks names, if any.
   // Hears that every period before `done` has gone to the sink. May be empty.
   std::function<Result<void>(Instant done)> on_slice;

@@ -4,7 +4,6 @@
 
 #include "account/attribution/meter.h"
 #include "account/attribution/node_sweep.h"
-#include "account/attribution/sample_count.h"
 #include "account/telemetry/serving.h"
 #include "base/core/parallel.h"
 
@@ -157,7 +156,6 @@ Result<std::vector<Period>> attribute_slice(const telemetry::Cluster& cluster,
     usage[i].interval = periods[i];
     usage[i].covered = clipped(covered, periods[i]);
   }
-  if (detail == records::Detail::minutes) TRY(count_samples(cluster, usage));
   return usage;
 }
 

@@ -18,6 +18,8 @@ constexpr double kAimedBytes = 6 * kMiB;
 constexpr Duration kEfficientLength = 6 * kHour;
 // unless that is too much to hold. All slices under way share this limit.
 constexpr double kMostBytes = 160 * kMiB;
+// Beside a file that is held whole this is little, and every slice goes over all the labels again.
+constexpr double kAimedBytesInMemory = 24 * kMiB;
 constexpr Duration kLongest = 6 * kDay;
 // Nothing says how large a fleet begins after an empty stretch.
 constexpr Duration kLongestBlind = kDay;
@@ -50,7 +52,8 @@ void Slicer::learn(const SliceCost& cost) {
     const double hours = std::min(bytes / per_hour, in_hours(kLongest + kMargins));
     return static_cast<int>(hours) * kHour - kMargins;
   };
-  length_ = std::max(length_within(kAimedBytes), kEfficientLength);
+  length_ =
+      std::max(length_within(in_memory_ ? kAimedBytesInMemory : kAimedBytes), kEfficientLength);
   length_ = std::max(std::min(length_, length_within(kMostBytes)), kGrain);
 
   const double slice_bytes = per_hour * in_hours(length_ + kMargins);

@@ -18,7 +18,7 @@ struct SliceCost {
 // Cuts a window into slices that fit a budget of memory, learning the fleet's size as it goes.
 class Slicer {
  public:
-  explicit Slicer(Interval window) : rest_(window) {}
+  Slicer(Interval window, bool in_memory) : rest_(window), in_memory_(in_memory) {}
 
   [[nodiscard]] bool finished() const { return rest_.empty(); }
   Interval next();
@@ -29,6 +29,7 @@ class Slicer {
 
  private:
   Interval rest_;
+  bool in_memory_;
   Duration length_ = 2 * kHour;
   std::size_t at_once_ = 1;
 };

@@ -104,7 +104,7 @@ struct Period {
   Intervals covered;  // When the source had any sample standing.
   std::vector<Record> records;
   std::vector<Waiting> waiting;
-  // With Detail::minutes: the samples in the period, and in it and its margins. They tell which of
+  // Where asked for: the samples in the period, and in it and its margins. They tell which of
   // two readings of the same hour had more to go on.
   std::int64_t samples = 0;
   std::int64_t samples_around = 0;
@@ -128,6 +128,7 @@ struct UsageRequest {
   Interval window;
   std::vector<Boundary> boundaries;
   Detail detail = Detail::busy;
+  bool count_samples = false;  // Fill Period::samples, which storing needs.
 };
 
 // Hears periods in order of their start. Time that nothing covered may have no period.

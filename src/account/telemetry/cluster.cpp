@@ -60,6 +60,7 @@ Result<void> Cluster::interpret(const Mask* mask) {
 
 Result<void> Cluster::read_nodes() {
   std::vector<NodeTelemetry*> listed;
+  listed.reserve(kube.nodes.size());
   for (const auto& [node_name, series] : kube.nodes) {
     listed.push_back(&(nodes[node_name] = {.name = node_name}));
   }

@@ -55,6 +55,7 @@ class SampleUsage : public UsageSource {
                                   const Listeners& listeners) const override {
     const OverheardSource source(*source_, listeners);
     attribution::EngineOptions options{.every_card_metric = facts().bounded,
+                                       .in_memory = facts().bounded,
                                        .mask = options_.agent_mask,
                                        .on_slice = listeners.progress};
     if (!options_.cluster.empty()) options.cluster = options_.cluster;
