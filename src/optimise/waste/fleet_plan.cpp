@@ -20,7 +20,8 @@ struct Item {
 struct NodeNow {
   NodePlan plan;
   const billing::Quote* quote = nullptr;
-  bool pinned = false;  // An exempt workload is on it, and is not to be moved.
+  // It stays: an exempt workload is on it, or pods that need its MIG or time-slicing set-up.
+  bool pinned = false;
 
   [[nodiscard]] std::int64_t kept() const { return std::ranges::count(plan.before, Use::kept); }
   [[nodiscard]] bool saves_cash() const {
@@ -116,7 +117,8 @@ class PoolPlanner {
     std::map<std::string_view, std::map<CardName, std::vector<const Place*>>> by_node;
     std::set<std::string_view> pinned;
     for (const Place& place : pool_.at_end) {
-      if (exempt.contains(place.holder)) pinned.insert(place.line->node->name);
+      const bool on_divided_card = place.holder != nullptr && !place.whole_card;
+      if (on_divided_card || exempt.contains(place.holder)) pinned.insert(place.line->node->name);
       const records::Card& card = *place.line->card;
       by_node[place.line->node->name][{card.index.size(), card.index, card.uuid, card.ordinal}]
           .push_back(&place);
@@ -240,8 +242,7 @@ void add_free_finding(const PoolName& name, const Observations& seen, const Pool
                   .gpu_hours = hours,
                   .cost = pool.free.rounded(plan.scope.currency),
                   .gpus_freed = planner.spare()};
-  const std::string model = name.second.empty() ? "unknown model" : name.second;
-  finding.summary = fmt::format("{}: {:.0f} GPU-hours held by nobody", model, hours);
+  finding.summary = fmt::format("{:.0f} GPU-hours held by nobody", hours);
   finding.evidence.push_back(
       fmt::format("There are {} now, and at the peak {} were held or in use.",
                   counted(planner.present(), "card"), planner.peak()));

@@ -54,6 +54,8 @@ void propose(const Subject& subject, bool for_good, const Plan& plan, Finding& f
                             ? "Whatever is only in its memory is lost."
                             : "The first caller waits for a cold start. " + cold_start_of(subject);
     if (for_good && !notebook) finding.risk = Level::low;
+    // A scaler that watches requests would stop a notebook in the middle of a computation.
+    if (notebook && !for_good) return;
     finding.changes.emplace_back(
         ScaleToZero{log.workload, log.most_pods, log.engine, plan.settings.idle_after, for_good});
   }
