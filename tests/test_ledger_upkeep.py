@@ -93,6 +93,13 @@ def test_a_backup_replaces_nothing(gputally, ledger, tmp_path, name, words):
     assert ledger.read_bytes() == before
 
 
+def test_a_bill_is_not_written_over_its_ledger(gputally, ledger):
+    before = ledger.read_bytes()
+    done = gputally("report", "--ledger", ledger, *window(T0, T0 + DAY), "--output", ledger)
+    assert done.returncode == 2
+    assert ledger.read_bytes() == before
+
+
 def test_prune_removes_old_hours_and_only_those(gputally, ledger):
     rest = ["report", "--ledger", ledger, *window(T0 + 40 * HOUR, T0 + 2 * DAY), *ROWS]
     bill, before, pods = gputally.json(*rest), ledger.read_bytes(), len(tables(ledger)["pods"])

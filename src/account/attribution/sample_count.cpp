@@ -21,6 +21,10 @@ telemetry::SeriesList always_fetched(const telemetry::Cluster& cluster) {
     add(node.labels);
   }
   for (const auto& [name, pod] : cluster.kube.pods) {
+    // A pod's phases are fetched whenever its requests are.
+    if (pod.containers.empty()) continue;
+    add(pod.succeeded);
+    add(pod.failed);
     for (const auto& [container_name, container] : pod.containers) {
       for (const auto& [resource, requests] : container.requests) {
         add(requests);

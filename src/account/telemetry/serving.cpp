@@ -1,6 +1,7 @@
 #include "account/telemetry/serving.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "account/records/serving.h"
 #include "account/telemetry/unit_history.h"
@@ -93,7 +94,7 @@ Timeline<double> values_of(const ServingMetric& metric, const prometheus::Series
                               parse_number(name.label("block_size")).value_or(0);
   for (double& value : samples.values) {
     if (metric.form == Form::cache_info) value = cache_tokens > 0 ? cache_tokens : kUnknown;
-    if (!(value >= 0 && value <= most)) value = kUnknown;
+    if (std::isnan(value) || value < 0 || value > most) value = kUnknown;
   }
   return standing(samples, samples.times);
 }

@@ -6,6 +6,8 @@
 #include <cerrno>
 #include <cstdio>
 #include <cstring>
+#include <filesystem>
+#include <fstream>
 
 #include "base/core/text.h"
 #include "base/render/layout.h"
@@ -26,6 +28,16 @@ void print_message(std::string_view lead, std::string_view text) {
   show_status("");
   to_stderr(on_terminal() ? render::wrap(text, lead)
                           : fmt::format("{}{}\n", lead, printable(text)));
+}
+
+// A slip of one flag must not replace years of history with a bill.
+bool is_database(const std::string& path) {
+  constexpr std::string_view kMagic = "SQLite format 3";
+  std::error_code unreadable;
+  if (!std::filesystem::is_regular_file(path, unreadable)) return false;
+  std::string start(kMagic.size(), '\0');
+  std::ifstream(path, std::ios::binary).read(start.data(), std::ssize(start));
+  return start == kMagic;
 }
 
 }  // namespace
@@ -49,6 +61,10 @@ void show_status(std::string_view line) {
 
 Result<void> write_result(const std::string& text, const std::string& path) {
   const bool to_file = !path.empty() && path != "-";
+  if (to_file && is_database(path)) {
+    return bad_input(path + ": this is a ledger or another database, and would be lost",
+                     "Give --output another name.");
+  }
   std::FILE* out = to_file ? std::fopen(path.c_str(), "wb") : stdout;
   const bool written =
       out != nullptr && std::fwrite(text.data(), 1, text.size(), out) == text.size();
