@@ -1,26 +1,21 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <nlohmann/json.hpp>
 
 #include "app/queries/doctor.h"
 #include "app/queries/figures_words.h"
+#include "app/queries/json_parts.h"
 #include "base/render/layout.h"
 #include "base/render/numbers.h"
 
 namespace gputally::queries {
 namespace {
 
-using Json = nlohmann::ordered_json;
 using Status = Finding::Status;
 
 std::string_view name_of(Status status) {
   constexpr std::string_view kNames[] = {"problem", "improve", "ok"};
   return kNames[static_cast<std::size_t>(status)];
-}
-
-Json or_null(const std::string& text) {
-  return text.empty() ? Json() : Json(text);
 }
 
 std::string as_json(const Diagnosis& diagnosis, const ViewOptions& options) {
@@ -30,8 +25,8 @@ std::string as_json(const Diagnosis& diagnosis, const ViewOptions& options) {
     findings.push_back({{"check", finding.check},
                         {"status", name_of(finding.status)},
                         {"found", finding.found},
-                        {"effect", or_null(finding.effect)},
-                        {"fix", or_null(finding.fix)}});
+                        {"effect", text_or_null(finding.effect)},
+                        {"fix", text_or_null(finding.fix)}});
   }
   const Json document = {{"window",
                           {{"start", rfc3339(scope.window.start)},
@@ -41,7 +36,7 @@ std::string as_json(const Diagnosis& diagnosis, const ViewOptions& options) {
                          {"simulated", options.simulated},
                          {"gpus", diagnosis.gpus},
                          {"findings", findings}};
-  return document.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
+  return dumped(document);
 }
 
 std::string as_text(const Diagnosis& diagnosis, const ViewOptions& options) {

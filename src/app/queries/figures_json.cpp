@@ -1,33 +1,12 @@
 // Bills and explanations share this file because the JSON library is slow to compile.
-#include <cmath>
-#include <nlohmann/json.hpp>
 
 #include "app/queries/bill_views.h"
 #include "app/queries/explanation_views.h"
 #include "app/queries/figures_fields.h"
+#include "app/queries/json_parts.h"
 
 namespace gputally::queries {
 namespace {
-
-using Json = nlohmann::ordered_json;
-
-Json rounded(std::optional<double> value, int digits) {
-  if (!value) return nullptr;
-  const double scale = std::pow(10.0, digits);
-  return std::round(*value * scale) / scale;
-}
-
-Json cost_json(std::optional<Money> cost, const Currency& currency) {
-  return cost ? Json(to_decimal(*cost, currency.minor_digits)) : Json(nullptr);
-}
-
-Json text_or_null(const std::string& text) {
-  return text.empty() ? Json(nullptr) : Json(text);
-}
-
-Json interval_json(Interval interval) {
-  return {{"start", rfc3339(interval.start)}, {"end", rfc3339(interval.end)}};
-}
 
 // Adds what was measured beyond hours, leaving out what is not known.
 void add_activity(Json& object, const billing::Figures& figures) {
@@ -74,9 +53,7 @@ std::string finished(Json document, const billing::Scope& scope, const ViewOptio
   document["filter"] = text_or_null(scope.filter_note);
   document["price_note"] = text_or_null(scope.price_note);
   document["simulated"] = options.simulated;
-  // With only ASCII in it, no label can drive the terminal that shows the document.
-  constexpr bool kAsciiOnly = true;
-  return document.dump(2, ' ', kAsciiOnly, Json::error_handler_t::replace) + "\n";
+  return dumped(document);
 }
 
 Json row_json(const billing::Row& row, const billing::Bill& bill) {

@@ -2,9 +2,8 @@
 
 #include <fmt/core.h>
 
-#include <nlohmann/json.hpp>
-
 #include "account/ledger/schema.h"
+#include "app/queries/json_parts.h"
 #include "base/core/gpu_catalogue.h"
 #include "base/render/layout.h"
 #include "base/render/numbers.h"
@@ -12,16 +11,10 @@
 namespace gputally::queries {
 namespace {
 
-using Json = nlohmann::ordered_json;
-
-std::string dumped(const Json& document) {
-  return document.dump(2, ' ', true, Json::error_handler_t::replace) + "\n";
-}
-
 Json intervals_json(const Intervals& intervals) {
   Json list = Json::array();
   for (const Interval& interval : intervals) {
-    list.push_back({{"start", rfc3339(interval.start)}, {"end", rfc3339(interval.end)}});
+    list.push_back(interval_json(interval));
   }
   return list;
 }

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
-#include <nlohmann/json.hpp>
 
+#include "app/queries/json_parts.h"
 #include "app/queries/pack.h"
 #include "base/core/spelling.h"
 #include "base/render/numbers.h"
@@ -13,7 +13,6 @@
 namespace gputally::queries {
 namespace {
 
-using Json = nlohmann::ordered_json;
 using Content = render::Table::Content;
 using packing::Packing;
 using packing::Placement;
@@ -78,7 +77,7 @@ std::string json_of(const PackInput& input, const Packing& packing) {
   for (const Placement& placement : packing.placements) {
     placements.push_back(placement_json(problem, placement));
   }
-  return document.dump(2, ' ', true, Json::error_handler_t::replace) + "\n";
+  return dumped(document);
 }
 
 std::string node_name(const Problem& problem, const Placement& placement) {

@@ -1,32 +1,15 @@
-#include <cmath>
-#include <nlohmann/json.hpp>
 
 #include "app/queries/bill_views.h"
 #include "app/queries/figures_fields.h"
+#include "app/queries/json_parts.h"
 #include "app/queries/waste_views.h"
 
 namespace gputally::queries {
 namespace {
 
-using Json = nlohmann::ordered_json;
-
 constexpr int kLoadDigits = 5;
 
-Json rounded(std::optional<double> value, int digits) {
-  if (!value) return nullptr;
-  const double scale = std::pow(10.0, digits);
-  return std::round(*value * scale) / scale;
-}
-
-Json cost_json(std::optional<Money> cost, const Currency& currency) {
-  return cost ? Json(to_decimal(*cost, currency.minor_digits)) : Json(nullptr);
-}
-
-Json or_null(std::string_view text) {
-  return text.empty() ? Json(nullptr) : Json(text);
-}
-
-Json or_null(std::optional<std::int64_t> count) {
+Json count_or_null(std::optional<std::int64_t> count) {
   return count ? Json(*count) : Json(nullptr);
 }
 
@@ -40,10 +23,10 @@ Json array_of(const std::vector<Item>& items, Convert convert) {
 }
 
 Json workload_json(const waste::Workload& workload) {
-  return {{"cluster", or_null(workload.cluster)},
-          {"namespace", or_null(workload.name_space)},
-          {"workload", or_null(workload.name)},
-          {"workload_kind", or_null(workload.kind)}};
+  return {{"cluster", text_or_null(workload.cluster)},
+          {"namespace", text_or_null(workload.name_space)},
+          {"workload", text_or_null(workload.name)},
+          {"workload_kind", text_or_null(workload.kind)}};
 }
 
 Json change_json(const char* type, const waste::Workload& workload, const Json& fields) {
@@ -68,9 +51,9 @@ struct ChangeToJson {
   }
   Json operator()(const waste::MoveToSmaller& change) const {
     return change_json("move-to-smaller", change.workload,
-                       {{"mig_profile", or_null(change.mig_profile)},
+                       {{"mig_profile", text_or_null(change.mig_profile)},
                         {"instances_per_card", change.instances_per_card},
-                        {"model", or_null(change.model)},
+                        {"model", text_or_null(change.model)},
                         {"memory_fraction", rounded(change.memory_fraction, kLoadDigits)}});
   }
   Json operator()(const waste::ShareCard& change) const {
@@ -95,9 +78,9 @@ Json finding_json(const waste::Finding& finding, const FindingPatches& patches,
   const auto any_change = [](const waste::Change& one) { return std::visit(ChangeToJson{}, one); };
   Json object = {{"kind", name_of(finding.kind)}};
   object.update(workload_json(finding.workload));
-  object.update({{"role", or_null(finding.role ? name_of(*finding.role) : "")},
-                 {"owner", or_null(finding.owner)},
-                 {"model", or_null(finding.model)},
+  object.update({{"role", text_or_null(finding.role ? name_of(*finding.role) : "")},
+                 {"owner", text_or_null(finding.owner)},
+                 {"model", text_or_null(finding.model)},
                  {"summary", finding.summary},
                  {"gpu_hours", rounded(finding.gpu_hours, kHourDigits)},
                  {"cost", cost_json(finding.cost, currency)},
@@ -108,7 +91,7 @@ Json finding_json(const waste::Finding& finding, const FindingPatches& patches,
                  {"action", finding.action},
                  {"confidence", name_of(finding.confidence)},
                  {"risk", name_of(finding.risk)},
-                 {"risk_note", or_null(finding.risk_note)},
+                 {"risk_note", text_or_null(finding.risk_note)},
                  {"to_supply", finding.to_supply},
                  {"idle_runs", array_of(finding.idle_runs, run_json)},
                  {"changes", array_of(finding.changes, any_change)},
@@ -126,7 +109,7 @@ Json total_json(const waste::Total& total, const Currency& currency) {
           {"nodes_freed", total.nodes_freed},
           {"cash_saved_per_month", cost_json(total.cash_saved_per_month, currency)},
           {"nodes_without_cash", total.nodes_without_cash},
-          {"stranded_bytes", or_null(stranded)},
+          {"stranded_bytes", count_or_null(stranded)},
           {"kilowatt_hours_saved_per_month",
            rounded(total.kilowatt_hours_saved_per_month, kEnergyDigits)}};
 }
@@ -149,8 +132,8 @@ Json replay_json(const waste::Replay& replay) {
           {"minutes", replay.minutes},
           {"minutes_over_capacity", replay.minutes_over_capacity},
           {"peak_load", rounded(replay.peak_load, kLoadDigits)},
-          {"holdout_cards", or_null(replay.holdout_cards)},
-          {"holdout_minutes_over_capacity", or_null(replay.holdout_minutes_over_capacity)}};
+          {"holdout_cards", count_or_null(replay.holdout_cards)},
+          {"holdout_minutes_over_capacity", count_or_null(replay.holdout_minutes_over_capacity)}};
 }
 
 Json node_json(const waste::NodePlan& node) {
@@ -158,12 +141,9 @@ Json node_json(const waste::NodePlan& node) {
     constexpr const char* kNames[] = {"kept", "wasted", "changed", "reserve", "free"};
     return kNames[static_cast<std::size_t>(use)];
   };
-  return {{"cluster", or_null(node.cluster)},
-          {"node", or_null(node.name)},
-          {"model", or_null(node.model)},
-          {"freed", node.freed},
-          {"before", array_of(node.before, use_json)},
-          {"after", array_of(node.after, use_json)}};
+  return {{"cluster", text_or_null(node.cluster)},     {"node", text_or_null(node.name)},
+          {"model", text_or_null(node.model)},         {"freed", node.freed},
+          {"before", array_of(node.before, use_json)}, {"after", array_of(node.after, use_json)}};
 }
 
 }  // namespace
@@ -185,8 +165,7 @@ std::string waste_json(const waste::Report& report, const PatchSet& patches,
   document["replays"] = array_of(report.replays, replay_json);
   document["exempt"] = array_of(report.exempt, workload_json);
   document["nodes"] = array_of(report.nodes, node_json);
-  constexpr bool kAsciiOnly = true;
-  return document.dump(2, ' ', kAsciiOnly, Json::error_handler_t::replace) + "\n";
+  return dumped(document);
 }
 
 }  // namespace gputally::queries
