@@ -14,13 +14,13 @@ constexpr Duration kGrain = 2 * kHour;
 constexpr Duration kMargins = 2 * telemetry::kHorizon;
 
 // A slice aims at this size, but is not so short that its margins are most of the work,
-constexpr double kAimedBytes = 6 * kMiB;
+constexpr double kAimedBytes = 5 * kMiB;
 constexpr Duration kEfficientLength = 6 * kHour;
 // unless that is too much to hold. All slices under way share this limit.
 constexpr double kMostBytes = 160 * kMiB;
 // Beside a file that is held whole this is little, and every slice goes over all the labels again.
 constexpr double kAimedBytesInMemory = 24 * kMiB;
-constexpr Duration kLongest = 6 * kDay;
+constexpr Duration kLongest = 5 * kDay;
 // Nothing says how large a fleet begins after an empty stretch.
 constexpr Duration kLongestBlind = kDay;
 
