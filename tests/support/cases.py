@@ -19,7 +19,9 @@ def histories(shared: Path) -> list[Case]:
     expected = json.loads((folder / "expected.json").read_text())
     rows = ["--by", "cluster,namespace,pod"]
     return [
-        Case(name, [folder / file for file in case["files"]], [*case["args"], *rows, "--price", "4"])
+        Case(
+            name, [folder / file for file in case["files"]], [*case["args"], *rows, "--price", "4"]
+        )
         for name, case in expected.items()
         if not case.get("snapshot")
     ]
