@@ -26,7 +26,7 @@ Result<Toolkit> read_toolkit(std::string_view text, std::string_view file) {
     if (key.size() != 1 || (key[0] != kVariableSetting && key[0] != kMountsSetting)) continue;
     const std::string_view value = trimmed(line.substr(equals + 1));
     if (value != "true" && value != "false") {
-      const auto number = 1 + std::count(text.data(), line.data(), '\n');
+      const auto number = 1 + std::ranges::count(text.substr(0, line.data() - text.data()), '\n');
       return bad_input(fmt::format("{}:{}: {} is neither true nor false", file, number, key[0]),
                        "Write it in lower case, without quotes.");
     }

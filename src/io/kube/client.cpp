@@ -52,7 +52,7 @@ class Reader {
   // Of the last reply, or of the error that ended a watch. 0 if none came.
   [[nodiscard]] int status() const { return status_; }
   [[nodiscard]] bool has_watched() const { return has_watched_; }
-  [[nodiscard]] const std::string& version() const { return version_; }
+  [[nodiscard]] std::string version() const { return version_; }
 
   Result<Value> get(std::string_view name) {
     const std::string body = TRY(fetch("get", path_of(collection_) + segment(name)));
