@@ -17,7 +17,7 @@ using Status = Finding::Status;
 }  // namespace
 
 std::string Examination::hours(double gpu_hours) const {
-  const std::string amount = render::number(gpu_hours, gpu_hours < 10 ? 2 : 0) + " GPU-hours";
+  std::string amount = render::number(gpu_hours, gpu_hours < 10 ? 2 : 0) + " GPU-hours";
   if (usage.hours == 0) return amount;
   return fmt::format("{} ({} of all)", amount, render::percent(gpu_hours / usage.hours));
 }
