@@ -18,7 +18,7 @@ Result<billing::Bill> report(const UsageSource& source, billing::BillRequest req
   request.snapshot = source.facts().snapshot;
   const auto& masking = source.facts().masking;
   if (masking) masking->apply(request, tariff);
-  auto builder = TRY(billing::BillBuilder::create(std::move(request), std::move(tariff)));
+  auto builder = TRY(billing::BillBuilder::create(request, std::move(tariff)));
   const auto add = [&](const records::Period& period) { return builder.add(period); };
   TRY(source.read(builder.usage_request(), add, listeners));
   billing::Bill bill = TRY(builder.finish());
