@@ -76,9 +76,8 @@ Occupants occupants_of(const NodeMoment& node, const Offer& offer, const CardMom
   sort_visitors(node, state, occupants);
 
   occupants.replicas = replicas_of(node, offer, unit, holders);
-  const auto takes_replicas = [](const Claim& one) { return one.by_replica || one.replicas > 1; };
   occupants.shared = occupants.shared || occupants.replicas > 1 || holders.size() > 1 ||
-                     std::ranges::any_of(holders, takes_replicas);
+                     std::ranges::any_of(holders, &Claim::takes_replicas);
 
   // Without vgpu the exporter names one sharer of many, and no source but the request knows a
   // fraction. Requests then say more, unless the pod's memory was measured.

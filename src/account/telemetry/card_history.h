@@ -21,6 +21,9 @@ struct Claim {
   // Its memory. Unless the agent measured it, this may be a copy of the card's.
   std::optional<double> bytes;
   bool operator==(const Claim&) const = default;
+
+  // Such a claim makes its card a shared one, even as the only claim.
+  [[nodiscard]] bool takes_replicas() const { return by_replica || replicas > 1; }
 };
 
 // A pod that has processes on a card and no claim to it.

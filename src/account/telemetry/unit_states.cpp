@@ -64,9 +64,8 @@ Timeline<std::vector<PodName>> pods_with_processes(const AgentSamples& agent) {
 }
 
 bool looks_shared(const UnitState& state) {
-  const auto takes_replicas = [](const Claim& one) { return one.by_replica || one.replicas > 1; };
   return state.claims.size() > 1 || state.replicas.value_or(1) > 1 ||
-         std::ranges::any_of(state.claims, takes_replicas);
+         std::ranges::any_of(state.claims, &Claim::takes_replicas);
 }
 
 bool claims(const UnitState& state, PodName pod) {
