@@ -3,6 +3,7 @@
 #include <array>
 #include <cstdint>
 #include <functional>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -129,6 +130,9 @@ struct UsageRequest {
   std::vector<Boundary> boundaries;
   Detail detail = Detail::busy;
   bool count_samples = false;  // Fill Period::samples, which storing needs.
+  // Where set, the reader wants SM, tensor and bandwidth only as the readings of records that were
+  // at least this busy, and never by the minute. A source may then leave the rest out.
+  std::optional<float> profile_from_busy;
 };
 
 // Hears periods in order of their start. Time that nothing covered may have no period.

@@ -6,7 +6,9 @@
 #include <string_view>
 #include <vector>
 
+#include "base/config/chargeback.h"
 #include "base/config/model.h"
+#include "base/config/token_price.h"
 #include "base/core/error.h"
 #include "base/core/money.h"
 
@@ -76,6 +78,9 @@ struct Config {
   std::vector<Price> prices;    // In the file's order.
   std::vector<TeamRule> teams;  // In the file's order.
   std::vector<Model> models;    // In the file's order.
+  std::vector<TokenPrice> token_prices;
+  Pools pools;
+  std::vector<Budget> budgets;
 };
 
 Result<Config> load(const std::string& path);

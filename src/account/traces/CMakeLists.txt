@@ -1,0 +1,1 @@
+gputally_library(traces USES core records)
