@@ -4,12 +4,14 @@ import os
 import shutil
 import socket
 import subprocess
+import sys
 import tempfile
 import time
 import urllib.request
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import NoReturn
 
 import pytest
 
@@ -19,14 +21,28 @@ START_SECONDS = 60
 _OPENER = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
 
+def _do_without(reason: str) -> NoReturn:
+    if os.environ.get("CI") == "true":
+        pytest.fail(reason)
+    pytest.skip(reason)
+
+
 def require(program: str) -> str:
     """The program's path. Without it the test is skipped, or fails in CI."""
     path = shutil.which(program)
     if path is None:
-        if os.environ.get("CI") == "true":
-            pytest.fail(f"{program} is not installed")
-        pytest.skip(f"{program} is not installed")
+        _do_without(f"{program} is not installed")
     return path
+
+
+def python_with(requirements: Path) -> Path:
+    """The bin folder of a cached environment with the packages that `requirements` pins."""
+    script = Path(__file__).resolve().parents[2] / "scripts" / "lib" / "python_env.py"
+    command = [sys.executable, str(script), str(requirements)]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=1800, check=False)
+    if done.returncode != 0:
+        _do_without(f"{requirements.name} could not be installed:\n{done.stderr}")
+    return Path(done.stdout.strip())
 
 
 def free_port() -> int:
