@@ -1,0 +1,2 @@
+gputally_library(trace_input
+  USES core traces)
