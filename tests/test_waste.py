@@ -319,6 +319,8 @@ def test_every_source_gives_the_same_findings(gputally, tmp_path):
         Workload("b", steady(0.05), replicas(6, 2), labels={"gputally_io_base": "llama"}),
         Workload("standby", steady(0), [[8]], labels={"gputally_io_exempt": "true"}),
         job("train", steady(0.9), cards=[[9, 10, 11, 12]], dead_cards=[10, 11, 12]),
+        # Its profile is fetched only because it is very busy.
+        job("spin", steady(0.98), cards=[[13]], efficiency=0.05, life=range(70, 200)),
     ]
     file = save(tmp_path / "metrics.om", *(one.lines(range(MINUTES + 1)) for one in workloads))
     config, ledger = tmp_path / "gputally.yaml", tmp_path / "gpus.db"
@@ -329,7 +331,7 @@ def test_every_source_gives_the_same_findings(gputally, tmp_path):
         return {"findings": report["findings"], "total": report["total"]}
 
     from_file = found(file)
-    assert kinds(from_file) >= {"idle", "duplicate-base", "stalled"}
+    assert kinds(from_file) >= {"idle", "duplicate-base", "stalled", "hollow"}
     gputally.ok("collect", file, "--ledger", ledger, *WINDOW)
     assert found("--ledger", ledger) == from_file
     with peers.prometheus([file]) as url:

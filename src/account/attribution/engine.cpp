@@ -48,7 +48,8 @@ Result<std::vector<Period>> attribute_series(std::vector<SeriesRef> series, Inte
       telemetry::Cluster::assemble(std::move(series), options.cluster, range, options.mask.get()));
   std::vector<Period> periods;
   for (const auto& cluster : clusters) {
-    std::vector<Period> own = TRY(attribute_slice(*cluster, intervals, request.detail));
+    std::vector<Period> own =
+        TRY(attribute_slice(*cluster, intervals, request.detail, minutes_of(request)));
     if (request.count_samples) TRY(count_samples(*cluster, own));
     for (Period& period : own) {
       if (!period.covered.empty() || !period.records.empty()) periods.push_back(std::move(period));
@@ -61,8 +62,8 @@ Result<std::vector<Period>> attribute_series(std::vector<SeriesRef> series, Inte
 Result<Slice> read_slice(const prometheus::Source& source, Interval time,
                          const records::UsageRequest& request, const EngineOptions& options) {
   const Interval range = time.widened(telemetry::kHorizon);
-  std::vector<SeriesRef> series =
-      TRY(telemetry::fetch_telemetry(source, range, {request.detail, options.every_card_metric}));
+  std::vector<SeriesRef> series = TRY(telemetry::fetch_telemetry(
+      source, range, {request.detail, options.every_card_metric, request.profile_from_busy}));
   Slice slice{.cost = {.time = time}};
   for (const SeriesRef& one : series) {
     if (!options.in_memory) slice.cost.input_bytes += one->stored_bytes();
@@ -112,7 +113,8 @@ void stretch_to_an_hour(Period& period) {
 Result<void> attribute_window(const prometheus::Source& source,
                               const records::UsageRequest& request, const EngineOptions& options,
                               const records::PeriodSink& sink) {
-  Slicer slicer(request.window, options.in_memory);
+  // A file is held whole, and whoever reads minutes like these keeps them.
+  Slicer slicer(request.window, options.in_memory || request.profile_from_busy);
   std::deque<std::future<Result<Slice>>> under_way;
   const auto start_more = [&] {
     while (!slicer.finished() && under_way.size() < slicer.slices_at_once()) {

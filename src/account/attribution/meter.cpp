@@ -2,6 +2,7 @@
 
 #include <cmath>
 #include <limits>
+#include <utility>
 
 namespace gputally::attribution {
 namespace {
@@ -45,35 +46,41 @@ void add_minutes(std::string_view name, const Timeline<T>& timeline, ValueOf val
                  records::Record& record) {
   const Interval interval = record.interval;
   const Instant first = floor_to(interval.start, kMinute);
-  std::vector<Integral> minutes((ceil_to(interval.end, kMinute) - first) / kMinute);
-  bool any = false;
-  for (const auto& [time, value] : spans_from(timeline, interval.start)) {
+  const auto spans = spans_from(timeline, interval.start);
+  if (spans.empty() || spans.front().time.start >= interval.end) return;
+  std::vector<float>& means = record.minutes.emplace_back(std::string(name)).values;
+  means.resize((ceil_to(interval.end, kMinute) - first) / kMinute,
+               std::numeric_limits<float>::quiet_NaN());
+
+  Integral partial;  // Of the last minute that a span ended in.
+  std::int64_t partial_minute = -1;
+  for (const auto& [time, value] : spans) {
     if (time.start >= interval.end) break;
-    any = true;
-    for (Interval rest = time.clipped(interval); !rest.empty();) {
-      const auto minute = (rest.start - first) / kMinute;
+    Interval rest = time.clipped(interval);
+    for (std::int64_t minute = (rest.start - first) / kMinute; !rest.empty(); ++minute) {
       const Instant end = std::min(rest.end, first + (minute + 1) * kMinute);
-      minutes[minute].add(value_of(value), end - rest.start);
-      rest.start = end;
+      const Duration length = end - std::exchange(rest.start, end);
+      if (length == kMinute) {
+        means[minute] = static_cast<float>(value_of(value));
+        continue;
+      }
+      if (std::exchange(partial_minute, minute) != minute) partial = {};
+      partial.add(value_of(value), length);
+      means[minute] = partial.mean();
     }
-  }
-  if (!any) return;
-  records::MinuteSignal& signal = record.minutes.emplace_back(std::string(name));
-  signal.values.reserve(minutes.size());
-  for (const Integral& minute : minutes) {
-    signal.values.push_back(
-        minute.known > Duration::zero() ? minute.mean() : std::numeric_limits<float>::quiet_NaN());
   }
 }
 
-void add_all_minutes(const Tenure& tenure, records::Record& record) {
+void add_all_minutes(const Tenure& tenure, records::Minutes minutes, records::Record& record) {
   const auto memory_share = [](const Shares& shares) {
     return static_cast<double>(shares[Basis::memory]) / records::kWholeCard;
   };
-  add_minutes(records::kShareMinutes, tenure.shares, memory_share, record);
+  if (includes(minutes, records::kShareMinutes)) {
+    add_minutes(records::kShareMinutes, tenure.shares, memory_share, record);
+  }
   for (const Signal signal : records::kSignals) {
     // Bytes say more than a fraction about which smaller card would do.
-    if (signal == Signal::memory) continue;
+    if (signal == Signal::memory || !includes(minutes, name_of(signal))) continue;
     add_minutes(name_of(signal), signal_of(tenure, signal), std::identity{}, record);
   }
   if (tenure.unit != nullptr) {
@@ -87,7 +94,8 @@ void add_minutes(std::string_view name, const Timeline<double>& signal, records:
   add_minutes(name, signal, std::identity{}, record);
 }
 
-records::Record meter(const Tenure& tenure, Interval interval, Detail detail) {
+records::Record meter(const Tenure& tenure, Interval interval, Detail detail,
+                      records::Minutes minutes) {
   records::Record record{.line = tenure.line, .interval = interval};
   Integral all_busy;
   for (const auto& [time, shares] : spans_from(tenure.shares, interval.start)) {
@@ -109,7 +117,7 @@ records::Record meter(const Tenure& tenure, Interval interval, Detail detail) {
         signal == Signal::busy ? all_busy : integrate(signal_of(tenure, signal), interval);
     if (total.known > Duration::zero()) record.readings[signal] = {total.mean(), total.known};
   }
-  if (detail == Detail::minutes) add_all_minutes(tenure, record);
+  if (detail == Detail::minutes) add_all_minutes(tenure, minutes, record);
   return record;
 }
 

@@ -74,7 +74,8 @@ void add_waiting(const telemetry::PodHistory& pod, std::string_view node, const 
 
 Result<NodeUsage> node_usage(const telemetry::Cluster& cluster,
                              const telemetry::NodeTelemetry& node,
-                             std::span<const Interval> periods, records::Detail detail) {
+                             std::span<const Interval> periods, records::Detail detail,
+                             records::Minutes minutes) {
   NodeUsage usage{.periods = std::vector<Period>(periods.size())};
   std::vector<telemetry::CardHistory> cards;
   for (const auto& [uuid, series] : node.cards) {
@@ -96,7 +97,7 @@ Result<NodeUsage> node_usage(const telemetry::Cluster& cluster,
     for (const Interval& stretch : extent_of(tenure.shares)) {
       cut_by(periods, stretch, [&](std::size_t index, Interval piece) {
         records::Record& record =
-            usage.periods[index].records.emplace_back(meter(tenure, piece, detail));
+            usage.periods[index].records.emplace_back(meter(tenure, piece, detail, minutes));
         for (const auto& [name, signal] : signals) {
           add_minutes(name, signal, record);
         }
@@ -127,14 +128,14 @@ void move_to_end(std::vector<T>& from, std::vector<T>& to) {
 
 Result<std::vector<Period>> attribute_slice(const telemetry::Cluster& cluster,
                                             std::span<const Interval> periods,
-                                            records::Detail detail) {
+                                            records::Detail detail, records::Minutes minutes) {
   std::vector<const telemetry::NodeTelemetry*> nodes;
   for (const auto& [name, node] : cluster.nodes) {
     if (may_have_gpus(node)) nodes.push_back(&node);
   }
   std::vector<NodeUsage> usages(nodes.size());
   TRY(try_parallel_for(nodes.size(), [&](std::size_t i) -> Result<void> {
-    usages[i] = TRY(node_usage(cluster, *nodes[i], periods, detail));
+    usages[i] = TRY(node_usage(cluster, *nodes[i], periods, detail, minutes));
     return {};
   }));
 

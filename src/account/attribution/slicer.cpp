@@ -18,8 +18,8 @@ constexpr double kAimedBytes = 5 * kMiB;
 constexpr Duration kEfficientLength = 6 * kHour;
 // unless that is too much to hold. All slices under way share this limit.
 constexpr double kMostBytes = 160 * kMiB;
-// Beside a file that is held whole this is little, and every slice goes over all the labels again.
-constexpr double kAimedBytesInMemory = 24 * kMiB;
+// Every slice goes over all the labels again, so this is the aim where memory is spent anyway.
+constexpr double kRoomyBytes = 24 * kMiB;
 constexpr Duration kLongest = 5 * kDay;
 // Nothing says how large a fleet begins after an empty stretch.
 constexpr Duration kLongestBlind = kDay;
@@ -52,8 +52,7 @@ void Slicer::learn(const SliceCost& cost) {
     const double hours = std::min(bytes / per_hour, in_hours(kLongest + kMargins));
     return static_cast<int>(hours) * kHour - kMargins;
   };
-  length_ =
-      std::max(length_within(in_memory_ ? kAimedBytesInMemory : kAimedBytes), kEfficientLength);
+  length_ = std::max(length_within(roomy_ ? kRoomyBytes : kAimedBytes), kEfficientLength);
   length_ = std::max(std::min(length_, length_within(kMostBytes)), kGrain);
 
   const double slice_bytes = per_hour * in_hours(length_ + kMargins);

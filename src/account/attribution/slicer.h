@@ -18,7 +18,8 @@ struct SliceCost {
 // Cuts a window into slices that fit a budget of memory, learning the fleet's size as it goes.
 class Slicer {
  public:
-  Slicer(Interval window, bool in_memory) : rest_(window), in_memory_(in_memory) {}
+  // Roomy slices take more memory, and repeat less work.
+  Slicer(Interval window, bool roomy) : rest_(window), roomy_(roomy) {}
 
   [[nodiscard]] bool finished() const { return rest_.empty(); }
   Interval next();
@@ -29,7 +30,7 @@ class Slicer {
 
  private:
   Interval rest_;
-  bool in_memory_;
+  bool roomy_;
   Duration length_ = 2 * kHour;
   std::size_t at_once_ = 1;
 };

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "account/ledger/dictionary.h"
-#include "account/records/usage.h"
+#include "account/records/profile.h"
 
 // One cluster's hour as two compressed protobuf messages, each a set of columns: its usage, which
 // every bill reads, and its minutes, which a bill never does. docs/ledger.md lists the fields.
@@ -27,6 +27,7 @@ std::string encode_usage(const records::Period& hour, const HourIds& ids);
 
 std::string encode_minutes(const records::Period& hour);
 // Adds the minutes to the records, which decode_usage has filled.
-[[nodiscard]] bool decode_minutes(std::string_view packed, records::Period& hour);
+[[nodiscard]] bool decode_minutes(std::string_view packed, records::Period& hour,
+                                  records::Minutes minutes = records::Minutes::all);
 
 }  // namespace gputally::ledger

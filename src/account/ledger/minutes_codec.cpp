@@ -4,6 +4,7 @@
 #include <protozero/pbf_reader.hpp>
 #include <protozero/pbf_writer.hpp>
 #include <set>
+#include <span>
 
 #include "account/ledger/hour_codec.h"
 #include "account/ledger/packing.h"
@@ -70,34 +71,64 @@ std::int64_t minutes_touched(Interval interval) {
   return (ceil_to(interval.end, kMinute) - floor_to(interval.start, kMinute)) / kMinute;
 }
 
-bool read_signal(protozero::pbf_reader entry, Period& hour) {
+// Reads one signal's values, which run on from record to record.
+class Levels {
+ public:
+  Levels(protozero::data_view changes, double step)
+      : next_(changes.data()), end_(changes.data() + changes.size()), step_(step) {}
+
+  [[nodiscard]] bool fill(std::span<float> values) {
+    for (float& value : values) {
+      if (next_ == end_) return false;
+      // Most minutes repeat the one before.
+      if (*next_ == 0) {
+        ++next_;
+      } else if (!change()) {
+        return false;
+      }
+      value = value_;
+    }
+    return true;
+  }
+  [[nodiscard]] bool finished() const { return next_ == end_; }
+
+ private:
+  bool change() {
+    const std::int64_t by = protozero::decode_zigzag64(protozero::decode_varint(&next_, end_));
+    if (by < -level_ || by > kTopLevel - level_) return false;
+    level_ += by;
+    value_ = level_ == 0 ? kUnknown : static_cast<float>(static_cast<double>(level_ - 1) * step_);
+    return true;
+  }
+
+  static constexpr float kUnknown = std::numeric_limits<float>::quiet_NaN();
+  const char* next_;
+  const char* end_;
+  double step_;
+  std::int64_t level_ = 0;
+  float value_ = kUnknown;
+};
+
+bool read_signal(protozero::pbf_reader entry, Period& hour, records::Minutes minutes) {
   if (!entry.next(kName, kBytes)) return false;
   const std::string name = entry.get_string();
+  if (!includes(minutes, name)) return true;
   if (!entry.next(kStep, protozero::pbf_wire_type::fixed64)) return false;
   const double step = entry.get_double();
   if (!entry.next(kCounts, kBytes)) return false;
   const auto counts = entry.get_packed_uint32();
   if (counts.size() != hour.records.size() || !entry.next(kChanges, kBytes)) return false;
-  const auto changes = entry.get_packed_sint64();
+  Levels levels(entry.get_view(), step);
 
-  auto change = changes.begin();
   auto record = hour.records.begin();
-  std::int64_t level = 0;
   for (const std::uint32_t count : counts) {
-    if (count != 0 && count != minutes_touched(record->interval)) return false;
-    std::vector<float> values;
-    for (std::uint32_t minute = 0; minute < count; ++minute) {
-      if (change == changes.end()) return false;
-      const std::int64_t by = *change++;
-      if (by < -level || by > kTopLevel - level) return false;
-      level += by;
-      values.push_back(level == 0 ? std::numeric_limits<float>::quiet_NaN()
-                                  : static_cast<float>(static_cast<double>(level - 1) * step));
-    }
-    if (count > 0) record->minutes.push_back({name, std::move(values)});
-    ++record;
+    Record& one = *record++;
+    if (count == 0) continue;
+    if (count != minutes_touched(one.interval)) return false;
+    if (!levels.fill(one.minutes.emplace_back(name, std::vector<float>(count)).values))
+      return false;
   }
-  return change == changes.end();
+  return levels.finished();
 }
 
 }  // namespace
@@ -117,12 +148,12 @@ std::string encode_minutes(const Period& hour) {
   return compress(bytes);
 }
 
-bool decode_minutes(std::string_view packed, Period& hour) try {
+bool decode_minutes(std::string_view packed, Period& hour, records::Minutes minutes) try {
   std::string bytes;
   if (!decompress(packed, bytes)) return false;
   protozero::pbf_reader message(bytes);
   while (message.next(kSignal, kBytes)) {
-    if (!read_signal(message.get_message(), hour)) return false;
+    if (!read_signal(message.get_message(), hour, minutes)) return false;
   }
   return true;
 } catch (const protozero::exception&) {

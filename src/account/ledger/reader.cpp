@@ -63,7 +63,7 @@ Result<void> HourReader::add_lines(records::Period& hour, std::span<const Id> ea
 Result<void> HourReader::add_minutes(records::Period& hour) {
   sql::Rows row = TRY(database_.query("SELECT signals FROM minutes WHERE start = ? AND cluster = ?",
                                       {unix_ms(hour.interval.start), hour.cluster}));
-  if (TRY(row.next()) && decode_minutes(row.bytes(0), hour)) return {};
+  if (TRY(row.next()) && decode_minutes(row.bytes(0), hour, minutes_)) return {};
   return damaged(database_, "the minutes of " + hour_name(hour) + " cannot be read");
 }
 
@@ -105,7 +105,7 @@ Result<void> read_usage(sql::Database& database, const records::UsageRequest& re
     }
   }
   const sql::Transaction moment = TRY(sql::Transaction::reading(database));
-  HourReader reader(database, request.detail);
+  HourReader reader(database, request.detail, minutes_of(request));
   sql::Rows row = TRY(database.query(
       "SELECT start, cluster, usage FROM hours "
       "WHERE start >= ?1 AND start < ?2 AND ?3 IN ('', cluster) ORDER BY start, cluster",

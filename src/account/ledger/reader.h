@@ -15,8 +15,9 @@ namespace gputally::ledger {
 // Turns stored hours back into periods. It is good for one transaction.
 class HourReader {
  public:
-  HourReader(sql::Database& database, records::Detail detail)
-      : database_(database), detail_(detail), dictionary_(database) {}
+  HourReader(sql::Database& database, records::Detail detail,
+             records::Minutes minutes = records::Minutes::all)
+      : database_(database), detail_(detail), minutes_(minutes), dictionary_(database) {}
 
   // The result lasts until the next call.
   Result<const records::Period*> read(Instant start, std::string_view cluster,
@@ -36,6 +37,7 @@ class HourReader {
 
   sql::Database& database_;
   records::Detail detail_;
+  records::Minutes minutes_;
   DictionaryReader dictionary_;
   std::map<std::string, LastHour> hours_;
   HourIds ids_;

@@ -130,8 +130,8 @@ struct UsageRequest {
   std::vector<Boundary> boundaries;
   Detail detail = Detail::busy;
   bool count_samples = false;  // Fill Period::samples, which storing needs.
-  // Where set, the reader wants SM, tensor and bandwidth only as the readings of records that were
-  // at least this busy, and never by the minute. A source may then leave the rest out.
+  // Where set, the reader wants no bandwidth or memory reading, SM and tensor readings only of
+  // records at least this busy, and Minutes::without_profile. A source may leave the rest out.
   std::optional<float> profile_from_busy;
 };
 

@@ -40,7 +40,8 @@ void add_by_name(std::vector<Selector>& selectors, const Selector& base, const s
 }
 
 bool takes_every_signal(const FetchPlan& plan) {
-  return plan.every_card_metric || plan.detail >= records::Detail::signals;
+  if (plan.every_card_metric) return true;
+  return plan.detail >= records::Detail::signals && !plan.profile_from_busy;
 }
 
 std::vector<Field> first_fields(const FetchPlan& plan) {
@@ -72,16 +73,30 @@ std::vector<Selector> first_round(const std::vector<Field>& fields) {
           annotated("annotation_gpu_memory")};
 }
 
-// GR_ENGINE_ACTIVE only stands in for GPU_UTIL, yet its noisy fractions compress so badly that they
-// would be much of a plain bill's work. The cards are excluded by name, as others may have no
-// series but this one.
-std::vector<Selector> engine_except_of(const std::vector<std::string>& uuids) {
-  const std::vector<std::string> engine = metric_names({Field::engine});
-  if (uuids.empty()) return {{engine, {}}};
+// The cards are excluded by name, as others may have no series but these.
+std::vector<Selector> except_of(const std::vector<Field>& fields,
+                                const std::vector<std::string>& uuids) {
+  const std::vector<std::string> names = metric_names(fields);
+  if (uuids.empty()) return {{names, {}}};
   Matcher other_cards = prometheus::one_of("UUID", uuids);
   other_cards.test = Matcher::Test::not_regex;
-  return {{engine, {{"GPU_I_PROFILE", Matcher::Test::equal, ""}, other_cards}},
-          {engine, {{"GPU_I_PROFILE", Matcher::Test::not_equal, ""}}}};
+  return {{names, {{"GPU_I_PROFILE", Matcher::Test::equal, ""}, other_cards}},
+          {names, {{"GPU_I_PROFILE", Matcher::Test::not_equal, ""}}}};
+}
+
+// The profiling metrics' noisy fractions compress so badly that they would be most of the work. So
+// GR_ENGINE_ACTIVE is taken only where it stands in for GPU_UTIL, and the others where asked for.
+Result<std::vector<Selector>> profile_round(const std::vector<SeriesRef>& series, Interval range,
+                                            const FetchPlan& plan) {
+  std::vector<Selector> selectors =
+      except_of({Field::engine}, TRY(cards_with_known_busy(series, range, kMostBytesOfNames)));
+  if (plan.profile_from_busy) {
+    // A mean is a float, which may round up to the threshold.
+    const double below = *plan.profile_from_busy - 1e-6;
+    const auto quiet = TRY(cards_with_known_busy(series, range, kMostBytesOfNames, below));
+    std::ranges::move(except_of({Field::sm, Field::tensor}, quiet), std::back_inserter(selectors));
+  }
+  return selectors;
 }
 
 // What the first round shows to be worth asking about.
@@ -221,7 +236,7 @@ Result<std::vector<SeriesRef>> fetch_telemetry(const prometheus::Source& source,
     std::vector<Field> before_engine = fields;
     std::erase(before_engine, Field::engine);
     TRY(fetch(first_round(before_engine)));
-    TRY(fetch(engine_except_of(TRY(cards_with_known_busy(series, range, kMostBytesOfNames)))));
+    TRY(fetch(TRY(profile_round(series, range, plan))));
   }
   const Leads leads = TRY(find_leads(series));
   TRY(fetch(second_round(leads, fields)));

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <vector>
 
 #include "account/records/usage.h"
@@ -13,6 +14,7 @@ struct FetchPlan {
   // Take every card metric, needed or not, as any of them shows that a card exists. This suits
   // files, which are in memory already and often hold an odd choice of metrics.
   bool every_card_metric = false;
+  std::optional<float> profile_from_busy;  // As in records::UsageRequest.
 };
 
 // The series that attribution needs for `range`. It asks in rounds, first for cards and requests

@@ -15,7 +15,8 @@ bool is_exporters_utilisation(const prometheus::SeriesRef& series) {
 }
 
 // Times the series together, as card_history does.
-Result<bool> always_known(const std::vector<const CardSeries*>& card, Interval range) {
+Result<bool> always_known(const std::vector<const CardSeries*>& card, Interval range,
+                          double below) {
   const std::string_view cluster = card.front()->series->name().label("cluster");
   std::vector<prometheus::Samples> all;
   std::vector<Instant> scrapes;
@@ -24,7 +25,8 @@ Result<bool> always_known(const std::vector<const CardSeries*>& card, Interval r
     prometheus::Samples& samples = all.emplace_back();
     TRY(read_samples(*one->series, range, samples));
     one->metric->clean(samples.values);
-    if (std::ranges::find(samples.values, kUnknown) != samples.values.end()) return false;
+    const auto is_out = [&](double busy) { return busy == kUnknown || busy >= below; };
+    if (std::ranges::any_of(samples.values, is_out)) return false;
     // Only the times matter now, and equal values make one span.
     std::ranges::fill(samples.values, 0);
     add_scrapes(scrapes, samples.times);
@@ -39,7 +41,8 @@ Result<bool> always_known(const std::vector<const CardSeries*>& card, Interval r
 }  // namespace
 
 Result<std::vector<std::string>> cards_with_known_busy(
-    const std::vector<prometheus::SeriesRef>& series, Interval range, std::size_t most_bytes) {
+    const std::vector<prometheus::SeriesRef>& series, Interval range, std::size_t most_bytes,
+    double below) {
   std::vector<prometheus::SeriesRef> utilisation;
   std::ranges::copy_if(series, std::back_inserter(utilisation), is_exporters_utilisation);
   const std::vector<CardSeries> described = TRY(describe_card_series(utilisation));
@@ -53,7 +56,7 @@ Result<std::vector<std::string>> cards_with_known_busy(
   std::size_t bytes = 0;
   for (const auto& [uuid, card] : cards) {
     if (bytes >= most_bytes) break;
-    if (!TRY(always_known(card, range))) continue;
+    if (!TRY(always_known(card, range, below))) continue;
     known.emplace_back(uuid);
     bytes += uuid.size() + 1;
   }

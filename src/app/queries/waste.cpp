@@ -19,6 +19,7 @@ class Overheard : public UsageSource {
                                   const Listeners& listeners) const override {
     records::UsageRequest detailed = request;
     detailed.detail = records::Detail::minutes;
+    if (request.detail < records::Detail::signals) detailed.profile_from_busy = waste::kVeryBusy;
     const auto pass_on = [&](const records::Period& period) -> Result<void> {
       TRY(sink(period));
       analyst_->add(period);

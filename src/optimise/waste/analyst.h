@@ -17,6 +17,9 @@ inline constexpr std::string_view kBaseLabel = "gputally.io/base";
 inline constexpr std::string_view kWeightsLabel = "gputally.io/weights";
 inline constexpr std::string_view kCapacityLabel = "gputally.io/capacity";
 
+// Only of cards that are this busy are SM and tensor activity looked at.
+inline constexpr float kVeryBusy = 0.7F;
+
 struct Request {
   Interval window;
   records::Basis basis = records::Basis::memory;

@@ -5,6 +5,7 @@
 #include "account/records/serving.h"
 #include "base/core/gpu_catalogue.h"
 #include "base/core/text.h"
+#include "optimise/waste/analyst.h"
 
 namespace gputally::waste {
 namespace {
@@ -18,7 +19,6 @@ constexpr float kLoadingBytes = 256 * kMiB;
 // A pod that has not become ready in this long is not loading; it is stuck, and idle.
 constexpr std::int64_t kLongestStartMinutes = 180;
 
-constexpr float kVeryBusy = 0.7F;
 constexpr float kLowSm = 0.2F;
 constexpr float kLowTensor = 0.05F;
 constexpr double kLowPower = 0.5;  // Of the board's limit.
