@@ -187,7 +187,10 @@ void add_names(const std::vector<config::LabelCondition>& conditions, std::set<s
 
 Result<Tariff> make_tariff(const config::Config& config,
                            const std::vector<std::string>& price_flags, const Calendar& calendar) {
-  Tariff tariff{.calendar = calendar, .currency = config.currency};
+  Tariff tariff{.calendar = calendar,
+                .currency = config.currency,
+                .pools = config.pools,
+                .budgets = config.budgets};
   tariff.prices = TRY(read_prices(config, price_flags, calendar));
   for (const config::TeamRule& written : config.teams) {
     tariff.teams.push_back(TRY(read_team(written, calendar)));

@@ -34,6 +34,8 @@ struct Tariff {
   Currency currency;
   std::vector<Price> prices;    // The first that matches wins.
   std::vector<TeamRule> teams;  // Likewise.
+  config::Pools pools;
+  std::vector<config::Budget> budgets;
 
   // Where names are masked: how rules and filters match them, and for a team that a rule names in
   // the clear, the hash under which a namespace or label names the same team.

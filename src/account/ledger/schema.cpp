@@ -47,6 +47,11 @@ CREATE TABLE source_hours (
   source TEXT NOT NULL, start INTEGER NOT NULL, until INTEGER NOT NULL,
   PRIMARY KEY (source, start)) WITHOUT ROWID;
 CREATE TABLE settings (name TEXT PRIMARY KEY, value NOT NULL) WITHOUT ROWID;
+)",
+    R"(
+CREATE TABLE closed_months (
+  month TEXT PRIMARY KEY, closed_at INTEGER NOT NULL, account BLOB NOT NULL,
+  stretches BLOB NOT NULL);
 )"};
 
 // 0 for an empty file.
@@ -109,8 +114,12 @@ Result<sql::Database> open_ledger(const std::string& path, Access access) {
   // Only a new file can be told to give pruned pages back.
   if (version == 0) TRY(database.execute("PRAGMA auto_vacuum = INCREMENTAL"));
   if (collecting) TRY(database.use_write_ahead_log());
-  if (version < format_version()) TRY(migrate(database));
+  if (access != Access::existing && version < format_version()) TRY(migrate(database));
   return database;
+}
+
+Result<std::int64_t> stored_version(sql::Database& database) {
+  return checked_version(database);
 }
 
 std::unexpected<Error> damaged(const sql::Database& database, std::string_view what) {

@@ -8,16 +8,20 @@
 namespace gputally::ledger {
 
 enum class Access : std::uint8_t {
-  existing,  // The ledger must be there.
+  existing,  // The ledger must be there. It keeps its version, so it may lack the newer tables.
+  change,    // It must be there, and is about to be written.
   collect,   // It is created on first use.
 };
 
 // The version of the format that this program writes.
 std::int64_t format_version();
 
-// Opens a ledger and migrates it from any earlier version. A newer one, or a file that is no
-// ledger, is refused without a byte of it being changed.
+// Opens a ledger of this or any earlier version, and migrates it if it is to be written. A newer
+// one, or a file that is no ledger, is refused without a byte of it being changed.
 Result<sql::Database> open_ledger(const std::string& path, Access access);
+
+// The version of an open ledger. Whoever reads a table that version 1 lacks asks this first.
+Result<std::int64_t> stored_version(sql::Database& database);
 
 // For contents that cannot be what was written.
 std::unexpected<Error> damaged(const sql::Database& database, std::string_view what);

@@ -90,7 +90,7 @@ PRAGMA incremental_vacuum;
 
 Result<CheckResult> check(sql::Database& database) {
   const sql::Transaction moment = TRY(sql::Transaction::reading(database));
-  CheckResult result;
+  CheckResult result{.version = TRY(stored_version(database))};
   // Some damage stops SQLite's own check.
   if (const Result<void> checked = check_pages(database, result.faults); !checked) {
     result.faults.push_back(checked.error().message);

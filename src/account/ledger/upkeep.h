@@ -11,6 +11,7 @@ namespace gputally::ledger {
 
 struct CheckResult {
   std::vector<Cluster> clusters;
+  std::int64_t version = 0;
   std::int64_t bytes = 0;
   std::vector<std::string> faults;  // The first hundred at most.
 };

@@ -59,7 +59,8 @@ Result<Exit> prune(const Flags& flags) {
     return bad_input(fmt::format("--before: {} is in the future", rfc3339(*before)),
                      "Check the year. To be rid of all the history, delete the file.");
   }
-  sql::Database ledger = TRY(ledger::open_ledger(paths[0], ledger::Access::existing));
+  const auto access = flags.dry_run ? ledger::Access::existing : ledger::Access::change;
+  sql::Database ledger = TRY(ledger::open_ledger(paths[0], access));
   const auto pruning = flags.dry_run ? ledger::Pruning::dry_run : ledger::Pruning::for_real;
   const std::int64_t hours = TRY(ledger::prune(ledger, *before, pruning));
   TRY(write_result(queries::view_pruning(hours, *before, pruning, flags.output.format()),

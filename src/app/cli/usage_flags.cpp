@@ -3,6 +3,7 @@
 #include "app/cli/console.h"
 #include "app/queries/masking.h"
 #include "base/config/config.h"
+#include "base/config/document.h"
 #include "base/core/text.h"
 
 namespace gputally::cli {
@@ -35,15 +36,13 @@ void PricingFlags::declare(Command& command) {
 }
 
 Result<Configured> PricingFlags::configured(std::string_view built_in) const {
-  config::Config settings;
-  if (!config.empty()) {
-    settings = TRY(config::load(config));
-  } else if (!built_in.empty()) {
-    settings = TRY(config::parse(built_in, "gputally.yaml"));
-  }
+  std::string text = config.empty() ? std::string(built_in) : TRY(config::read_file(config));
+  config::Config settings = TRY(config::parse(text, config.empty() ? "gputally.yaml" : config));
   const Calendar calendar = TRY(window.calendar(settings.timezone));
   billing::Tariff tariff = TRY(billing::make_tariff(settings, prices, calendar));
-  return Configured{std::move(tariff), std::move(settings.models)};
+  return Configured{.tariff = std::move(tariff),
+                    .models = std::move(settings.models),
+                    .config_text = std::move(text)};
 }
 
 Result<Usage> PricingFlags::apply(std::unique_ptr<queries::UsageSource> source,

@@ -40,6 +40,7 @@ struct Usage {
 struct Configured {
   billing::Tariff tariff;
   std::vector<config::Model> models;
+  std::string config_text;  // As it was read.
 };
 
 struct PricingFlags {

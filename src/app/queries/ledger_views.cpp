@@ -2,7 +2,6 @@
 
 #include <fmt/core.h>
 
-#include "account/ledger/schema.h"
 #include "app/queries/json_parts.h"
 #include "base/core/gpu_catalogue.h"
 #include "base/render/layout.h"
@@ -75,7 +74,7 @@ std::string view(const ledger::CheckResult& result, Format format) {
                           {"never_collected", intervals_json(holes_in(cluster.hours))}});
     }
     return dumped({{"ok", result.faults.empty()},
-                   {"version", ledger::format_version()},
+                   {"version", result.version},
                    {"bytes", result.bytes},
                    {"clusters", clusters},
                    {"faults", result.faults}});
@@ -89,7 +88,7 @@ std::string view(const ledger::CheckResult& result, Format format) {
   }
   if (!result.faults.empty()) return text + "Restore a backup and collect again.\n";
   return text + fmt::format("ok: every card adds up in every hour (format version {}, {} MiB)\n",
-                            ledger::format_version(),
+                            result.version,
                             render::number(static_cast<double>(result.bytes) / kMiB, 1));
 }
 

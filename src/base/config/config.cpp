@@ -27,7 +27,7 @@ Result<std::string> read_timezone(const Value& value) {
 
 }  // namespace
 
-Result<Config> load(const std::string& path) {
+Result<std::string> read_file(const std::string& path) {
   std::ifstream file(path, std::ios::binary);
   // One byte past the limit is enough to refuse an endless file.
   std::string text(kMostBytes + 1, '\0');
@@ -37,7 +37,11 @@ Result<Config> load(const std::string& path) {
                      "Check the path given to --config.");
   }
   text.resize(static_cast<std::size_t>(file.gcount()));
-  return parse(text, path);
+  return text;
+}
+
+Result<Config> load(const std::string& path) {
+  return parse(TRY(read_file(path)), path);
 }
 
 Result<Config> parse(std::string_view text, std::string_view name) {
@@ -45,7 +49,8 @@ Result<Config> parse(std::string_view text, std::string_view name) {
   const Value root = TRY(read_document(text, name));
   if (root.shape == Value::Shape::nothing) return config;
   const Fields fields =
-      TRY(Fields::read(root, "the config", {"currency", "timezone", "prices", "teams", "models"}));
+      TRY(Fields::read(root, "the config",
+                       {"currency", "timezone", "prices", "teams", "models", "pools", "budgets"}));
   if (const Value* currency = fields.find("currency")) {
     config.currency = TRY(read_currency(*currency));
   }
@@ -57,6 +62,10 @@ Result<Config> parse(std::string_view text, std::string_view name) {
   }
   if (const Value* teams = fields.find("teams")) config.teams = TRY(read_teams(*teams));
   if (const Value* models = fields.find("models")) config.models = TRY(read_models(*models));
+  if (const Value* pools = fields.find("pools")) config.pools = TRY(read_pools(*pools));
+  if (const Value* budgets = fields.find("budgets")) {
+    config.budgets = TRY(read_budgets(*budgets, config.currency));
+  }
   return config;
 }
 

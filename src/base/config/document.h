@@ -30,6 +30,9 @@ struct Value {
   [[nodiscard]] std::unexpected<Error> refuse(std::string_view cause, std::string hint) const;
 };
 
+// A config's bytes, up to one past the most that read_document takes.
+Result<std::string> read_file(const std::string& path);
+
 // The values refer to `file`, which must outlive them.
 Result<Value> read_document(std::string_view text, std::string_view file);
 
