@@ -2,10 +2,9 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
-
 #include "app/cli/commands.h"
 #include "app/cli/console.h"
+#include "app/cli/flag_values.h"
 #include "app/queries/report.h"
 #include "app/queries/waste.h"
 #include "app/queries/waste_views.h"
@@ -29,42 +28,13 @@ struct Flags {
   std::vector<std::string> fail_on;
 };
 
-// From 0 to under 1, as "1%" or "0.01".
-Result<double> parse_share(std::string_view typed) {
-  std::string text(trimmed(typed));
-  std::ranges::replace(text, ',', '.');
-  const bool percent = text.ends_with('%');
-  if (percent) text.pop_back();
-  const std::optional<double> number = parse_number(trimmed(text));
-  if (number && !percent && *number >= 1 && *number < 100) {
-    return bad_input(fmt::format("\"{}\" could be a percentage or a fraction", typed),
-                     fmt::format("Write {:g}% or {:g}.", *number, *number / 100));
-  }
-  if (!number || *number < 0 || *number >= 100) {
-    return bad_input(fmt::format("\"{}\" is not a share from 0 to under 100%", typed),
-                     "Write it as in 20% or 0.2.");
-  }
-  return percent ? *number / 100 : *number;
-}
-
-// A flag that was not given leaves the default.
-template <class T>
-Result<void> read(const char* flag, const std::string& text, Result<T> (*parse)(std::string_view),
-                  T& value) {
-  if (text.empty()) return {};
-  const Result<T> parsed = parse(text);
-  if (!parsed) return std::unexpected(parsed.error().at(flag));
-  value = *parsed;
-  return {};
-}
-
 Result<waste::Settings> settings_of(const Flags& flags) {
   waste::Settings settings;
-  TRY(read("--idle-after", flags.idle_after, parse_duration, settings.idle_after));
-  TRY(read("--idle-below", flags.idle_below, parse_share, settings.idle_below));
-  TRY(read("--headroom", flags.headroom, parse_share, settings.headroom));
-  TRY(read("--lora-overhead", flags.lora_overhead, parse_share, settings.lora_overhead));
-  TRY(read("--time-limit", flags.time_limit, parse_duration, settings.time_limit));
+  TRY(read_flag("--idle-after", flags.idle_after, parse_duration, settings.idle_after));
+  TRY(read_flag("--idle-below", flags.idle_below, parse_share, settings.idle_below));
+  TRY(read_flag("--headroom", flags.headroom, parse_share, settings.headroom));
+  TRY(read_flag("--lora-overhead", flags.lora_overhead, parse_share, settings.lora_overhead));
+  TRY(read_flag("--time-limit", flags.time_limit, parse_duration, settings.time_limit));
   if (settings.idle_after < kMinute) {
     return bad_input("--idle-after: activity is kept by the minute", "Give 1m or more.");
   }

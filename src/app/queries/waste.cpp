@@ -33,6 +33,8 @@ class Overheard : public UsageSource {
   waste::Analyst* analyst_;
 };
 
+}  // namespace
+
 // Hashes can be compared but not matched, so only whole names and "*" still describe a workload.
 std::vector<config::Model> masked_models(const std::vector<config::Model>& models, const Mask& mask,
                                          std::vector<std::string>& warnings) {
@@ -60,12 +62,9 @@ std::vector<config::Model> masked_models(const std::vector<config::Model>& model
   return masked;
 }
 
-// These are about who pays. Unowned time is a finding of its own.
 bool is_about_billing(const std::string& warning) {
   return warning.starts_with("No team rule matches") || warning.contains("--basis max");
 }
-
-}  // namespace
 
 Result<BillAndWaste> report_with_waste(const UsageSource& source, billing::BillRequest bill,
                                        waste::Request request, const billing::Tariff& tariff,

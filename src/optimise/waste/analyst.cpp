@@ -93,12 +93,15 @@ Result<Analyst> Analyst::create(Request request, billing::Tariff tariff) {
 
 void Analyst::add(const records::Period& period) {
   state_->observer.add(period);
+  if (const auto& hook = state_->request.hooks.period) hook(period);
 }
 
 Result<Report> Analyst::finish(billing::Scope scope) {
   Report report{.scope = std::move(scope), .settings = state_->request.settings};
   const Observations& seen = state_->observer.finish();
-  const std::vector<Subject> subjects = subjects_of(seen, state_->models, report.scope.warnings);
+  const Hooks& hooks = state_->request.hooks;
+  std::vector<Subject> subjects = subjects_of(seen, state_->models, report.scope.warnings);
+  if (hooks.subjects) TRY(hooks.subjects(subjects));
   say_what_to_supply(subjects, report.scope.warnings);
 
   Plan plan{report.settings, report.scope};
@@ -115,6 +118,7 @@ Result<Report> Analyst::finish(billing::Scope scope) {
   find_spare_replicas(subjects, plan);
   TRY(find_oversized(subjects, plan));
   find_charges(seen, plan);
+  if (hooks.planned) hooks.planned(seen, subjects, plan);
 
   report.total.stranded_bytes = stranded_bytes(subjects, plan);
   report.total.kilowatt_hours_saved_per_month = 0;

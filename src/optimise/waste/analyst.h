@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <vector>
 
@@ -20,11 +21,24 @@ inline constexpr std::string_view kCapacityLabel = "gputally.io/capacity";
 // Only of cards that are this busy are SM and tensor activity looked at.
 inline constexpr float kVeryBusy = 0.7F;
 
+struct Observations;
+struct Plan;
+struct Subject;
+
+// For analyses that build on this one. Any of these may be empty.
+struct Hooks {
+  std::function<void(const records::Period&)> period;
+  // Before any finding is made, so it can change what is known of a workload.
+  std::function<Result<void>(std::vector<Subject>&)> subjects;
+  std::function<void(const Observations&, const std::vector<Subject>&, const Plan&)> planned;
+};
+
 struct Request {
   Interval window;
   records::Basis basis = records::Basis::memory;
   Settings settings;
   std::vector<config::Model> models;  // The first that matches a workload describes it.
+  Hooks hooks;
 };
 
 // Finds waste in a stream of periods that have Detail::minutes.

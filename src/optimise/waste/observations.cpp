@@ -60,6 +60,16 @@ void note_idle_power(const Record& record, double idle_below, PoolLog& pool) {
   }
 }
 
+void note_unknown(const Record& record, const records::Period& period, PoolLog& pool) {
+  const double cards = records::gpu_hours(record.amounts[records::Basis::memory].time) /
+                       in_hours(record.interval.length());
+  pool.unknown.at(minute_of(period.interval.start)) += 0;  // Fixes where the series begins.
+  const MinuteRange range = MinuteRange::starting_in(record.interval);
+  for (Minute minute = range.first; minute < range.end; ++minute) {
+    pool.unknown.at(minute) += static_cast<float>(cards);
+  }
+}
+
 }  // namespace
 
 // Returns the log of the workload that holds the record, if one does.
@@ -103,6 +113,7 @@ void Observer::note_pools(const records::Period& period) {
     const records::Line& line = *record.line;
     PoolLog& pool = seen_.pools[pool_of(line)];
     note_idle_power(record, request_.settings.idle_below, pool);
+    if (line.kind == records::Kind::unknown) note_unknown(record, period, pool);
     if (line.kind == records::Kind::free || line.kind == records::Kind::unknown) continue;
     occupied[&pool][{line.node->name, line.card->uuid, line.card->ordinal}].push_back(
         record.interval);

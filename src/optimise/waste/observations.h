@@ -22,6 +22,7 @@ struct Place {
 
 struct PoolLog {
   MinuteSeries occupied;  // Cards that are held or in use.
+  MinuteSeries unknown;   // Cards that did not report.
   Spend free;
   double idle_watt_minutes = 0;
   double idle_minutes = 0;

@@ -1,0 +1,28 @@
+#include "app/cli/flag_values.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/core/text.h"
+
+namespace gputally::cli {
+
+Result<double> parse_share(std::string_view typed) {
+  std::string text(trimmed(typed));
+  std::ranges::replace(text, ',', '.');
+  const bool percent = text.ends_with('%');
+  if (percent) text.pop_back();
+  const std::optional<double> number = parse_number(trimmed(text));
+  if (number && !percent && *number >= 1 && *number < 100) {
+    return bad_input(fmt::format("\"{}\" could be a percentage or a fraction", typed),
+                     fmt::format("Write {:g}% or {:g}.", *number, *number / 100));
+  }
+  if (!number || *number < 0 || *number >= 100) {
+    return bad_input(fmt::format("\"{}\" is not a share from 0 to under 100%", typed),
+                     "Write it as in 20% or 0.2.");
+  }
+  return percent ? *number / 100 : *number;
+}
+
+}  // namespace gputally::cli

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "base/core/error.h"
+
+namespace gputally::cli {
+
+// From 0 to under 1, as "1%" or "0.01".
+Result<double> parse_share(std::string_view typed);
+
+// A flag that was not given leaves the default.
+template <class T>
+Result<void> read_flag(const char* flag, const std::string& text,
+                       Result<T> (*parse)(std::string_view), T& value) {
+  if (text.empty()) return {};
+  const Result<T> parsed = parse(text);
+  if (!parsed) return std::unexpected(parsed.error().at(flag));
+  value = *parsed;
+  return {};
+}
+
+}  // namespace gputally::cli
