@@ -10,16 +10,6 @@
 namespace gputally::queries {
 namespace {
 
-std::string facts_text(const billing::Bill& bill) {
-  std::vector<Note> lines;
-  for (const Fact& fact : facts_of(bill)) {
-    const std::string value = fact.unit.empty() ? fact.value : fact.value + " " + fact.unit;
-    const std::string detail = fact.detail.empty() ? "" : " (" + fact.detail + ")";
-    lines.push_back({fact.name, fmt::format("{} {}{}", value, fact.meaning, detail)});
-  }
-  return notes_text(lines);
-}
-
 std::string scope_text(const billing::Scope& scope) {
   std::string text = window_words(scope);
   if (!scope.filter_note.empty()) text += ", only " + scope.filter_note;
@@ -56,7 +46,7 @@ std::vector<Note> notes_of(const billing::Bill& bill) {
 }  // namespace
 
 std::string bill_text(const billing::Bill& bill, const ViewOptions& options) {
-  std::string out = notices_text(bill.scope, options) + facts_text(bill) + "\n";
+  std::string out = notices_text(bill.scope, options) + facts_text(facts_of(bill)) + "\n";
   out += scope_text(bill.scope) + "\n" + render::to_text(bill_table(bill));
   const std::string notes = notes_text(notes_of(bill));
   return notes.empty() ? out : out + "\n" + notes;

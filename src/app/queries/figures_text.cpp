@@ -33,4 +33,14 @@ std::string notes_text(const std::vector<Note>& notes) {
   return out;
 }
 
+std::string facts_text(const std::vector<Fact>& facts) {
+  std::vector<Note> lines;
+  for (const Fact& fact : facts) {
+    const std::string value = fact.unit.empty() ? fact.value : fact.value + " " + fact.unit;
+    const std::string detail = fact.detail.empty() ? "" : " (" + fact.detail + ")";
+    lines.push_back({fact.name, fmt::format("{} {}{}", value, fact.meaning, detail)});
+  }
+  return notes_text(lines);
+}
+
 }  // namespace gputally::queries

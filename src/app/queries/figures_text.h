@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "app/queries/view.h"
+#include "app/queries/figures_words.h"
 
 // The parts that bills and explanations share in a terminal.
 namespace gputally::queries {
@@ -18,5 +18,7 @@ struct Note {
 
 // Terms in one column, and their meanings wrapped beside them.
 std::string notes_text(const std::vector<Note>& notes);
+
+std::string facts_text(const std::vector<Fact>& facts);
 
 }  // namespace gputally::queries

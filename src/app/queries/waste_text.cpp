@@ -8,16 +8,6 @@
 namespace gputally::queries {
 namespace {
 
-std::string facts_text(const waste::Report& report) {
-  std::vector<Note> lines;
-  for (const Fact& fact : facts_of(report)) {
-    const std::string value = fact.unit.empty() ? fact.value : fact.value + " " + fact.unit;
-    const std::string detail = fact.detail.empty() ? "" : " (" + fact.detail + ")";
-    lines.push_back({fact.name, fmt::format("{} {}{}", value, fact.meaning, detail)});
-  }
-  return notes_text(lines) + "\n" + notes_text(side_figures(report));
-}
-
 std::string finding_text(std::size_t rank, const waste::Finding& finding,
                          const FindingPatches& patches) {
   std::vector<Note> notes = details_of(finding, patches);
@@ -54,7 +44,8 @@ std::string replay_text(const waste::Report& report) {
 
 std::string waste_text(const waste::Report& report, const PatchSet& patches,
                        const ViewOptions& options) {
-  std::string out = notices_text(report.scope, options) + facts_text(report) + "\n";
+  std::string out = notices_text(report.scope, options) + facts_text(facts_of(report));
+  out += "\n" + notes_text(side_figures(report)) + "\n";
   out += render::wrap(window_words(report.scope)) + "\n" + findings_text(report, patches);
   return out + "\n" + notes_text(assumptions_of(report)) + replay_text(report);
 }
