@@ -11,9 +11,9 @@ namespace gputally::cli {
 Result<double> parse_share(std::string_view typed);
 
 // A flag that was not given leaves the default.
-template <class T>
+template <class T, class Value>
 Result<void> read_flag(const char* flag, const std::string& text,
-                       Result<T> (*parse)(std::string_view), T& value) {
+                       Result<T> (*parse)(std::string_view), Value& value) {
   if (text.empty()) return {};
   const Result<T> parsed = parse(text);
   if (!parsed) return std::unexpected(parsed.error().at(flag));

@@ -1,5 +1,7 @@
 #include "app/queries/figures_text.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <cctype>
 
