@@ -1,3 +1,3 @@
 find_library(ZSTD zstd REQUIRED)
 
-gputally_library(ledger USES core sql records LINKS ${ZSTD})
+gputally_library(ledger USES core sql otlp records traces LINKS ${ZSTD})

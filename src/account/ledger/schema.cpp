@@ -52,6 +52,17 @@ CREATE TABLE settings (name TEXT PRIMARY KEY, value NOT NULL) WITHOUT ROWID;
 CREATE TABLE closed_months (
   month TEXT PRIMARY KEY, closed_at INTEGER NOT NULL, account BLOB NOT NULL,
   stretches BLOB NOT NULL);
+
+CREATE TABLE traces (
+  id TEXT PRIMARY KEY, spelling TEXT NOT NULL, start INTEGER NOT NULL, spans BLOB NOT NULL);
+CREATE INDEX traces_by_start ON traces (start);
+CREATE TABLE claims (
+  trace TEXT NOT NULL, kind INTEGER NOT NULL, response INTEGER NOT NULL, evaluation TEXT NOT NULL,
+  time_ns INTEGER NOT NULL, verified INTEGER NOT NULL, text TEXT NOT NULL,
+  PRIMARY KEY (trace, kind, response, evaluation)) WITHOUT ROWID;
+CREATE TABLE batch_results (
+  workload TEXT NOT NULL, outcome TEXT NOT NULL, time INTEGER NOT NULL, verified INTEGER NOT NULL,
+  PRIMARY KEY (workload, outcome, time)) WITHOUT ROWID;
 )"};
 
 // 0 for an empty file.

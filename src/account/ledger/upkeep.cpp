@@ -9,6 +9,7 @@
 
 #include "account/ledger/balance.h"
 #include "account/ledger/schema.h"
+#include "account/ledger/trace_store.h"
 #include "base/core/calendar.h"
 
 namespace gputally::ledger {
@@ -97,6 +98,7 @@ Result<CheckResult> check(sql::Database& database) {
   }
   if (!result.faults.empty()) return result;
   TRY(check_hours(database, result.faults));
+  result.traces = TRY(check_traces(database, result.faults, kMostFaults));
   result.clusters = TRY(list_clusters(database, kAllTime));
   result.bytes = *TRY(
       database.integer("SELECT page_count * page_size FROM pragma_page_count, pragma_page_size"));

@@ -13,10 +13,11 @@ struct CheckResult {
   std::vector<Cluster> clusters;
   std::int64_t version = 0;
   std::int64_t bytes = 0;
+  std::int64_t traces = 0;
   std::vector<std::string> faults;  // The first hundred at most.
 };
 
-// Reads every page and every hour, and adds up every card.
+// Reads every page, hour and trace, and adds up every card.
 Result<CheckResult> check(sql::Database& database);
 
 // Writes a compact copy, which appears whole or not at all. It never replaces a file.

@@ -9,7 +9,10 @@
 #include "app/cli/console.h"
 #include "app/cli/usage_flags.h"
 #include "app/queries/ledger_views.h"
+#include "app/queries/masking.h"
 #include "app/queries/report.h"
+#include "app/trace_input/files.h"
+#include "app/trace_input/read.h"
 
 namespace gputally::cli {
 namespace {
@@ -19,6 +22,8 @@ struct Flags {
   WindowFlags window;
   std::string ledger;
   std::string every;
+  std::vector<std::string> traces;
+  std::vector<std::string> outcomes;
   OutputFlags output;
 };
 
@@ -38,8 +43,7 @@ Result<std::unique_ptr<queries::UsageSource>> open_samples(const SourceFlags& fl
   return source;
 }
 
-// The source is opened anew each round, so that files and tokens that change are read again.
-Result<void> collect_once(const Flags& flags, bool only_recent) {
+Result<queries::Collected> collect_samples(const Flags& flags, bool only_recent) {
   queries::CollectRequest request{.only_recent = only_recent,
                                   .now = floor_to(current_time(), kSecond)};
   const Calendar calendar = TRY(flags.window.calendar());
@@ -54,7 +58,7 @@ Result<void> collect_once(const Flags& flags, bool only_recent) {
     if (open_ended && source->facts().bounded) request.window->end += kDay;
   }
   sql::Database ledger = TRY(ledger::open_ledger(flags.ledger, ledger::Access::collect));
-  const queries::Collected collected = TRY([&] {
+  queries::Collected collected = TRY([&] {
     const Progress progress({});
     return queries::collect(*source, ledger, request, progress.listeners());
   }());
@@ -62,6 +66,40 @@ Result<void> collect_once(const Flags& flags, bool only_recent) {
     print_warning(fmt::format("{} has no GPU metrics to collect. {}", source->facts().description,
                               source->facts().when_empty));
   }
+  return collected;
+}
+
+Result<ledger::TraceChanges> collect_traces(const Flags& flags) {
+  const MaskFlags& mask = flags.source.mask;
+  trace_input::Inputs inputs{flags.traces, flags.outcomes, flags.ledger};
+  if (mask.hide) inputs.mask = TRY(mask.key());
+  auto collected = trace_input::collect(inputs, TRY(flags.window.calendar()));
+  if (!collected) {
+    Error& error = collected.error();
+    if (mask.hide) error.message = queries::without_quotations(error.message);
+    return std::unexpected(error);
+  }
+  for (const std::string& warning : collected->warnings) {
+    print_warning(warning);
+  }
+  return collected->changes;
+}
+
+// The sources are opened anew each round, so that files and tokens that change are read again.
+Result<void> collect_once(Flags flags, bool only_recent) {
+  std::vector<std::string> samples;
+  for (const std::string& path : flags.source.files) {
+    (trace_input::holds_traces(path) ? flags.traces : samples).push_back(path);
+  }
+  flags.source.files = samples;
+  const bool has_traces = !flags.traces.empty() || !flags.outcomes.empty();
+  queries::Collected collected;
+  if (!has_traces || !samples.empty() || !flags.source.prometheus.empty()) {
+    collected = TRY(collect_samples(flags, only_recent));
+  } else if (!flags.window.text.empty()) {
+    print_warning("The window picks samples only. Traces and verdicts are always stored whole.");
+  }
+  if (has_traces) collected.traces = TRY(collect_traces(flags));
   return write_result(queries::view(collected, flags.output.format()), flags.output.path);
 }
 
@@ -69,7 +107,8 @@ Result<Duration> read_interval(const Flags& flags) {
   const Result<Duration> every = parse_duration(flags.every);
   if (!every) return std::unexpected(every.error().at("--every"));
   if (*every < kSecond) return bad_input("--every: the least is 1s", "5m suits most clusters.");
-  if (std::ranges::count(flags.source.files, "-") > 0) {
+  const auto has_stdin = [](const auto& paths) { return std::ranges::count(paths, "-") > 0; };
+  if (has_stdin(flags.source.files) || has_stdin(flags.traces) || has_stdin(flags.outcomes)) {
     return bad_input("--every cannot read standard input again", "Name a file, or a server.");
   }
   if (!flags.window.text.end.empty() || !flags.window.text.month.empty()) {
@@ -111,6 +150,9 @@ void add_collect(Command program) {
   command.required("--ledger", "PATH", flags->ledger, "One SQLite file, created on first use");
   command.option("--every", "DURATION", flags->every, "Keep collecting, as in 5m, until stopped");
   flags->source.declare_samples(command);
+  command.repeated("--traces", "FILE", flags->traces,
+                   "Traces or a table of calls; FILE... may name them too");
+  command.repeated("--outcomes", "FILE", flags->outcomes, "Verdicts, as trace_id,outcome,verified");
   flags->window.declare(command, "what the ledger lacks; one that is given grows to whole hours");
   flags->output.declare(command, {"table", "json"});
   flags->source.declare_connection(command);

@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include "account/ledger/schema.h"
+#include "account/ledger/trace_store.h"
 #include "app/cli/commands.h"
 #include "app/cli/console.h"
 #include "app/cli/usage_flags.h"
@@ -63,7 +64,8 @@ Result<Exit> prune(const Flags& flags) {
   sql::Database ledger = TRY(ledger::open_ledger(paths[0], access));
   const auto pruning = flags.dry_run ? ledger::Pruning::dry_run : ledger::Pruning::for_real;
   const std::int64_t hours = TRY(ledger::prune(ledger, *before, pruning));
-  TRY(write_result(queries::view_pruning(hours, *before, pruning, flags.output.format()),
+  const std::int64_t traces = TRY(ledger::prune_traces(ledger, *before, pruning));
+  TRY(write_result(queries::view_pruning(hours, *before, pruning, flags.output.format(), traces),
                    flags.output.path));
   return Exit::done;
 }
@@ -86,7 +88,7 @@ void add_ledger(Command program) {
   flags->output.declare(backing_up, {"table", "json"});
   backing_up.run([flags] { return back_up(*flags); });
 
-  Command pruning = ledger.subcommand("prune", "Remove old hours, for good");
+  Command pruning = ledger.subcommand("prune", "Remove old hours and traces, for good");
   flags->declare(pruning, "The ledger, in place of --ledger");
   pruning.required("--before", "TIME", flags->before, "As in 2025-01-01");
   pruning.option("--timezone", "ZONE", flags->window.timezone, "Of that date (default: UTC)");

@@ -3,6 +3,7 @@
 #include <optional>
 #include <vector>
 
+#include "account/ledger/trace_changes.h"
 #include "account/ledger/writer.h"
 #include "app/queries/usage_source.h"
 
@@ -20,7 +21,8 @@ struct CollectRequest {
 
 struct Collected {
   ledger::Changes changes;
-  Intervals hours;  // In which the source had anything.
+  Intervals hours;                             // In which the source had anything.
+  std::optional<ledger::TraceChanges> traces;  // Where any were given.
 };
 
 // Reads the source into the ledger. Each slice is stored as it is done, so whatever stops this

@@ -47,20 +47,40 @@ std::string cluster_text(const ledger::Cluster& cluster) {
   return text;
 }
 
+void add_changes(Json& json, const std::string& things, const ledger::Changes& changes) {
+  json[things + "_added"] = changes.added;
+  json[things + "_updated"] = changes.updated;
+  json[things + "_unchanged"] = changes.unchanged;
+}
+
+std::string changes_text(const ledger::Changes& changes, std::string_view thing) {
+  return fmt::format("{} added, {} updated, {} unchanged", render::counted(changes.added, thing),
+                     changes.updated, changes.unchanged);
+}
+
 }  // namespace
 
 std::string view(const Collected& collected, Format format) {
-  const ledger::Changes& changes = collected.changes;
   if (format == Format::json) {
-    return dumped({{"hours_added", changes.added},
-                   {"hours_updated", changes.updated},
-                   {"hours_unchanged", changes.unchanged},
-                   {"read", intervals_json(collected.hours)}});
+    Json json;
+    add_changes(json, "hours", collected.changes);
+    json["read"] = intervals_json(collected.hours);
+    if (collected.traces) {
+      add_changes(json, "traces", collected.traces->traces);
+      add_changes(json, "verdicts", collected.traces->verdicts);
+    }
+    return dumped(json);
   }
-  if (collected.hours.empty()) return "Nothing was collected.\n";
-  return fmt::format("{} added, {} updated, {} unchanged, {}\n",
-                     render::counted(changes.added, "hour"), changes.updated, changes.unchanged,
-                     from_to(extent_of(collected.hours)));
+  std::string text;
+  if (!collected.hours.empty()) {
+    text = fmt::format("{}, {}\n", changes_text(collected.changes, "hour"),
+                       from_to(extent_of(collected.hours)));
+  }
+  if (collected.traces) {
+    text += fmt::format("{}\n{}\n", changes_text(collected.traces->traces, "trace"),
+                        changes_text(collected.traces->verdicts, "verdict"));
+  }
+  return text.empty() ? "Nothing was collected.\n" : text;
 }
 
 std::string view(const ledger::CheckResult& result, Format format) {
@@ -77,12 +97,14 @@ std::string view(const ledger::CheckResult& result, Format format) {
                    {"version", result.version},
                    {"bytes", result.bytes},
                    {"clusters", clusters},
+                   {"traces", result.traces},
                    {"faults", result.faults}});
   }
   std::string text;
   for (const ledger::Cluster& cluster : result.clusters) {
     text += cluster_text(cluster);
   }
+  if (result.traces > 0) text += render::counted(result.traces, "trace") + "\n";
   for (const std::string& fault : result.faults) {
     text += render::wrap(fault, "DAMAGED: ");
   }
@@ -96,14 +118,16 @@ std::string view_backup(const std::string& path, Format format) {
   return format == Format::json ? dumped({{"backup", path}}) : render::wrap(path, "Saved ");
 }
 
-std::string view_pruning(std::int64_t hours, Instant before, ledger::Pruning pruning,
-                         Format format) {
+std::string view_pruning(std::int64_t hours, Instant before, ledger::Pruning pruning, Format format,
+                         std::int64_t traces) {
   const bool dry_run = pruning == ledger::Pruning::dry_run;
   if (format == Format::json) {
-    return dumped({{"before", rfc3339(before)}, {"hours", hours}, {"dry_run", dry_run}});
+    return dumped(
+        {{"before", rfc3339(before)}, {"hours", hours}, {"traces", traces}, {"dry_run", dry_run}});
   }
-  return fmt::format("{} {} before {}\n", dry_run ? "Would remove" : "Removed",
-                     render::counted(hours, "hour"), rfc3339(before));
+  return fmt::format("{} {}{} before {}\n", dry_run ? "Would remove" : "Removed",
+                     render::counted(hours, "hour"),
+                     traces > 0 ? " and " + render::counted(traces, "trace") : "", rfc3339(before));
 }
 
 }  // namespace gputally::queries

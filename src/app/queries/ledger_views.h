@@ -13,7 +13,7 @@ namespace gputally::queries {
 std::string view(const Collected& collected, Format format);
 std::string view(const ledger::CheckResult& result, Format format);
 std::string view_backup(const std::string& path, Format format);
-std::string view_pruning(std::int64_t hours, Instant before, ledger::Pruning pruning,
-                         Format format);
+std::string view_pruning(std::int64_t hours, Instant before, ledger::Pruning pruning, Format format,
+                         std::int64_t traces = 0);
 
 }  // namespace gputally::queries

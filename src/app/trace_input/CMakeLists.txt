@@ -1,2 +1,1 @@
-gputally_library(trace_input
-  USES core traces)
+gputally_library(trace_input USES core prometheus sql traces ledger)

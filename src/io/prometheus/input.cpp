@@ -33,6 +33,20 @@ class FileInput final : public Input {
   std::size_t size_;  // 0 where the file can only be read in order.
 };
 
+class MemoryInput final : public Input {
+ public:
+  explicit MemoryInput(std::string_view bytes) : rest_(bytes) {}
+
+ private:
+  Result<std::size_t> read_some(std::span<char> buffer) override {
+    const std::size_t count = rest_.copy(buffer.data(), buffer.size());
+    rest_.remove_prefix(count);
+    return count;
+  }
+
+  std::string_view rest_;
+};
+
 // zlib's own gzread would pass over anything after the last member in silence.
 class GzipInput final : public Input {
  public:
@@ -92,7 +106,14 @@ Result<std::unique_ptr<Input>> Input::open(const std::string& path) {
   if (S_ISDIR(status.st_mode)) {
     return bad_input("is a directory", "Name the files in it, as in DIRECTORY/*.om.");
   }
+  return unpacked(std::move(input));
+}
 
+std::unique_ptr<Input> Input::of_bytes(std::string_view bytes) {
+  return unpacked(std::make_unique<MemoryInput>(bytes));
+}
+
+std::unique_ptr<Input> Input::unpacked(std::unique_ptr<Input> input) {
   input->read_head();
   if (input->head().starts_with("\x1f\x8b")) {
     input = std::make_unique<GzipInput>(std::move(input));

@@ -18,6 +18,8 @@ inline constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
 class Input {
  public:
   static Result<std::unique_ptr<Input>> open(const std::string& path);
+  // The bytes must outlive it.
+  static std::unique_ptr<Input> of_bytes(std::string_view bytes);
 
   Input() = default;
   Input(const Input&) = delete;
@@ -48,6 +50,7 @@ class Input {
   virtual Result<std::size_t> read_some(std::span<char> buffer) = 0;
   std::size_t fill(std::span<char> buffer);
   void read_head();
+  static std::unique_ptr<Input> unpacked(std::unique_ptr<Input> input);
 
   std::string head_;
   std::size_t head_delivered_ = 0;

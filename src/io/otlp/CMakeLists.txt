@@ -1,0 +1,3 @@
+find_path(PROTOZERO protozero/pbf_reader.hpp REQUIRED)
+
+gputally_library(otlp USES core)
