@@ -1,13 +1,11 @@
 #include "app/cli/commands.h"
 #include "app/cli/console.h"
+#include "app/cli/time_limit.h"
 #include "app/cli/usage_flags.h"
 #include "app/queries/pack.h"
-#include "base/core/text.h"
 
 namespace gputally::cli {
 namespace {
-
-using Clock = std::chrono::steady_clock;
 
 struct Flags {
   queries::PackRequest request;
@@ -15,14 +13,6 @@ struct Flags {
   std::string time_limit = "10s";
   OutputFlags output;
 };
-
-Result<Duration> time_limit_of(const std::string& text) {
-  if (text == "0" || text == "0s") return Duration::zero();
-  const Result<Duration> limit = parse_duration(parse_number(text) ? text + "s" : text);
-  if (!limit) return std::unexpected(limit.error().at("--time-limit"));
-  if (*limit > kDay) return bad_input("--time-limit: is more than a day", "Try 10s or 5m.");
-  return *limit;
-}
 
 Result<queries::PackRequest> request_of(const Flags& flags) {
   queries::PackRequest request = flags.request;
@@ -36,17 +26,10 @@ Result<queries::PackRequest> request_of(const Flags& flags) {
   return request;
 }
 
-// The limit is on the whole command, so reading is taken off it and some is kept for writing.
-Duration time_to_search(Duration limit, Clock::time_point start, std::int64_t pods) {
-  const auto to_write = limit / 20 + pods * std::chrono::microseconds(10);
-  return std::chrono::floor<Duration>(limit - (Clock::now() - start) - to_write);
-}
-
 Result<Exit> run(const Flags& flags) {
-  const Clock::time_point start = Clock::now();
-  const Duration limit = TRY(time_limit_of(flags.time_limit));
+  const TimeLimit limit = TRY(TimeLimit::parse(flags.time_limit));
   queries::PackInput input = TRY(queries::read_pack_input(TRY(request_of(flags))));
-  input.problem.time_limit = time_to_search(limit, start, std::ssize(input.problem.pods));
+  input.problem.time_limit = limit.left_to_search(std::ssize(input.problem.pods));
   const packing::Packing packing = TRY(packing::pack(input.problem));
 
   const queries::Format format = flags.output.format();

@@ -4,7 +4,7 @@
 
 #include "base/core/time.h"
 
-namespace gputally::packing {
+namespace gputally {
 
 class Deadline {
  public:
@@ -22,4 +22,4 @@ class Deadline {
   Clock::time_point end_;
 };
 
-}  // namespace gputally::packing
+}  // namespace gputally
