@@ -59,6 +59,17 @@ class Reader {
     return from_server(parse_object(body, place()));
   }
 
+  Result<void> patch(std::string_view name, std::string merge_patch) {
+    const auto ignore = [](const auto& /*reply*/) { return true; };
+    return send("patch",
+                {.method = http::Method::patch,
+                 .url = path_of(collection_) + segment(name) + "?fieldManager=gputally",
+                 .headers = {"Content-Type: application/merge-patch+json"},
+                 .body = std::move(merge_patch),
+                 .repeatable = false},
+                {ignore, ignore});
+  }
+
   Result<void> list(const Observer& observer) {
     for (int listings = 1;; ++listings) {
       Result<void> listed = list_pages(observer);
@@ -245,6 +256,15 @@ Result<std::optional<Value>> Client::get(const Collection& collection,
   const Result<Value> object = reader.get(name);
   if (reader.status() == 404) return std::nullopt;
   return TRY(object);
+}
+
+Result<bool> Client::patch(const Collection& collection, std::string_view name,
+                           std::string merge_patch) const {
+  Reader reader(*session_, collection);
+  const Result<void> patched = reader.patch(name, std::move(merge_patch));
+  if (reader.status() == 404 || reader.status() == 409) return false;
+  TRY(patched);
+  return true;
 }
 
 Result<void> Client::list(const Collection& collection, const Observer& observer) const {

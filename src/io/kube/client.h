@@ -49,6 +49,11 @@ class Client {
   [[nodiscard]] Result<std::optional<Value>> get(const Collection& collection,
                                                  std::string_view name) const;
 
+  // Applies a JSON merge patch. False if the object is gone, or is no longer of the resourceVersion
+  // that the patch names.
+  [[nodiscard]] Result<bool> patch(const Collection& collection, std::string_view name,
+                                   std::string merge_patch) const;
+
   // Reads page by page, and starts again if the server forgets the place.
   [[nodiscard]] Result<void> list(const Collection& collection, const Observer& observer) const;
   // The same for a small collection, all in memory.
