@@ -12,6 +12,7 @@ void add_waste(Command program);
 void add_collect(Command program);
 void add_ledger(Command program);
 void add_pack(Command program);
+void add_plan(Command program);
 void add_audit(Command program);
 
 }  // namespace gputally::cli

@@ -30,7 +30,8 @@ struct Refusal : YAML::ParserException {
 // Builds Values from the parser's events. Throwing is the only way to stop the parser.
 class TreeBuilder : public YAML::EventHandler {
  public:
-  explicit TreeBuilder(std::string_view file) : root_{.file = file}, file_(file) {}
+  TreeBuilder(std::string_view file, const Limits& limits)
+      : root_{.file = file}, file_(file), limits_(limits) {}
 
   Value take_root() { return std::move(root_); }
 
@@ -87,11 +88,11 @@ class TreeBuilder : public YAML::EventHandler {
 
   void count(const YAML::Mark& mark, std::size_t bytes, std::size_t depth) {
     bytes_ += bytes;
-    if (++values_ > kMostValues || bytes_ > kMostBytes) {
+    if (++values_ > limits_.values || bytes_ > limits_.bytes) {
       stop(mark,
-           fmt::format("more than {} values or 1 MiB of text, counting each use of an alias",
-                       kMostValues),
-           "Shorten the file: a glob or a label can stand for many rules.");
+           fmt::format("more than {} values or {} MiB of text, counting each use of an alias",
+                       limits_.values, limits_.bytes >> 20U),
+           std::string(limits_.hint));
     }
     if (depth > kMostDepth) stop(mark, fmt::format("nested more than {} deep", kMostDepth));
   }
@@ -142,6 +143,7 @@ class TreeBuilder : public YAML::EventHandler {
 
   Value root_;
   std::string_view file_;
+  Limits limits_;
   std::vector<Open> open_;
   std::map<YAML::anchor_t, Value> anchored_;
   int document_start_ = -1;
@@ -172,9 +174,10 @@ std::unexpected<Error> Value::refuse(std::string_view cause, std::string hint) c
   return bad_input(fmt::format("{}: {}", place(), cause), std::move(hint));
 }
 
-Result<Value> read_document(std::string_view text, std::string_view file) {
-  if (text.size() > kMostBytes) {
-    return bad_input(fmt::format("{}: larger than 1 MiB, the most that a config may be", file),
+Result<Value> read_document(std::string_view text, std::string_view file, const Limits& limits) {
+  if (text.size() > limits.bytes) {
+    return bad_input(fmt::format("{}: larger than {} MiB, the most that {} may be", file,
+                                 limits.bytes >> 20U, limits.kind),
                      "Check that this is the right file.");
   }
   std::string lines(text);
@@ -182,7 +185,7 @@ Result<Value> read_document(std::string_view text, std::string_view file) {
   if (!lines.contains('\n')) std::ranges::replace(lines, '\r', '\n');
   TRY(refuse_tabs(lines, file));
   std::istringstream stream(lines);
-  TreeBuilder builder(file);
+  TreeBuilder builder(file, limits);
   try {
     YAML::Parser parser(stream);
     while (parser.HandleNextDocument(builder)) {

@@ -33,8 +33,17 @@ struct Value {
 // A config's bytes, up to one past the most that read_document takes.
 Result<std::string> read_file(const std::string& path);
 
+// For documents that are data, and so may be larger than a config.
+struct Limits {
+  std::size_t bytes = kMostBytes;  // In whole MiB.
+  std::size_t values = kMostValues;
+  std::string_view kind = "a config";
+  std::string_view hint = "Shorten the file: a glob or a label can stand for many rules.";
+};
+
 // The values refer to `file`, which must outlive them.
-Result<Value> read_document(std::string_view text, std::string_view file);
+Result<Value> read_document(std::string_view text, std::string_view file,
+                            const Limits& limits = {});
 
 // In quotes, shortened and safe to print.
 std::string quote(std::string_view text);

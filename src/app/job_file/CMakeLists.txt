@@ -1,0 +1,1 @@
+gputally_library(job_file USES core config tables planning)

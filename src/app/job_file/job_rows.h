@@ -1,0 +1,26 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/core/error.h"
+
+// The jobs of a table or a YAML file, before anything in them is understood.
+namespace gputally::plan {
+
+struct JobRow {
+  std::string place;
+  std::string name;
+  std::string gpus;
+  std::string ready;
+  std::string runtime;
+  std::string deadline;
+  std::string interruptible;
+  std::string model;
+  std::vector<std::string> after;  // Each may still hold several names.
+};
+
+Result<std::vector<JobRow>> read_job_rows(std::string_view text, const std::string& place);
+
+}  // namespace gputally::plan

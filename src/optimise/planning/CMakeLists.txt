@@ -1,0 +1,1 @@
+gputally_library(planning USES core)
