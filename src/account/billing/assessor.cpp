@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <cctype>
 #include <tuple>
 
 #include "account/billing/list_prices.h"
@@ -45,12 +44,6 @@ records::UsageRequest request_for(const Assessment& assessment, const Tariff& ta
           .detail = std::max(assessment.measure.detail, for_prices)};
 }
 
-std::string as_warning(const Filter::Miss& miss) {
-  std::string text = fmt::format("{}, so it has no rows. {}", miss.cause, miss.hint);
-  text[0] = static_cast<char>(std::toupper(static_cast<unsigned char>(text[0])));
-  return text;
-}
-
 }  // namespace
 
 Assessor::Assessor(Assessment assessment, Tariff tariff)
@@ -71,6 +64,11 @@ Assessor::Epoch Assessor::epoch_at(Instant time) const {
   const auto next = std::ranges::upper_bound(boundaries, time, {}, &Boundary::time);
   return {next == boundaries.begin() ? request_.window.start : std::prev(next)->time,
           next == boundaries.end() ? request_.window.end : next->time};
+}
+
+std::string Assessor::day_of(const records::Period& period) const {
+  const Instant start = std::max(period.interval.start, request_.window.start);
+  return tariff_.calendar.format(start, "%Y-%m-%d");
 }
 
 Result<void> Assessor::enter(const records::Period& period) {
@@ -148,7 +146,7 @@ Scope Assessor::scope(const Tally& total) const {
   }
   coverage_.describe(scope);
   for (const Filter::Miss& miss : filter_.misses()) {
-    scope.warnings.push_back(as_warning(miss));
+    scope.warnings.push_back(miss.as_warning());
   }
   caveats_.warn(total, tariff_, scope);
   return scope;

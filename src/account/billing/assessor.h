@@ -42,6 +42,9 @@ class Assessor {
   [[nodiscard]] const Fleet& fleet() const { return fleet_; }
   Caveats& caveats() { return caveats_; }
 
+  // The local date on which the period's part of the window starts.
+  [[nodiscard]] std::string day_of(const records::Period& period) const;
+
   // Moves to the period's epoch. Refuses a period whose records leave it.
   Result<void> enter(const records::Period& period);
   // Takes note of the line's card and node.

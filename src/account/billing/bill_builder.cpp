@@ -4,8 +4,7 @@
 #include <map>
 #include <tuple>
 
-#include "account/billing/grouping.h"
-#include "account/billing/line_router.h"
+#include "account/billing/item_builder.h"
 #include "account/billing/trend_builder.h"
 #include "account/billing/trend_steps.h"
 
@@ -19,16 +18,6 @@ struct Route {
   Charge* charge = nullptr;
   TrendBuilder::Route trend;
 };
-
-Assessment assessment_for(const BillRequest& request, const Grouping& grouping) {
-  const bool signals = request.signals || request.trend;
-  return {.window = request.window,
-          .snapshot = request.snapshot,
-          .measure = {request.basis, signals ? records::Detail::signals : records::Detail::busy},
-          .filter = Filter(request.namespaces, request.teams),
-          .daily = grouping.daily(),
-          .grouped_labels = grouping.labels()};
-}
 
 bool is_held(Kind kind) {
   return kind == Kind::held || kind == Kind::trespass;
@@ -90,7 +79,7 @@ struct BillBuilder::State {
 
 Result<BillBuilder> BillBuilder::create(const BillRequest& request, Tariff tariff) {
   TRY(check_window(request.window));
-  Grouping grouping = TRY(Grouping::parse(request.by));
+  Grouping grouping = TRY(Grouping::parse(request.by, tariff.pools.label));
   return BillBuilder(std::make_unique<State>(request, std::move(grouping), std::move(tariff)));
 }
 
@@ -105,11 +94,7 @@ records::UsageRequest BillBuilder::usage_request() const {
 
 Result<void> BillBuilder::add(const records::Period& period) {
   State& state = *state_;
-  if (state.grouping.daily()) {
-    const Instant start =
-        std::max(period.interval.start, state.assessor.usage_request().window.start);
-    state.day = state.assessor.tariff().calendar.format(start, "%Y-%m-%d");
-  }
+  if (state.grouping.daily()) state.day = state.assessor.day_of(period);
   return state.router.route(
       period,
       [&](const records::LineRef& line, const Terms& terms) {

@@ -12,14 +12,6 @@ std::unexpected<Error> too_large() {
   return bad_input("the cost is too large to add up", "Check the prices for extra digits.");
 }
 
-Fine minor_unit(const Currency& currency) {
-  Fine unit = kFinePerNano * Money::kNanosPerUnit;
-  for (int digit = 0; digit < currency.minor_digits; ++digit) {
-    unit /= 10;
-  }
-  return unit;
-}
-
 // amount * part / whole, rounded up, where part < whole. Only the product can pass 128 bits; where
 // it does, multiplying a bit at a time keeps it reduced.
 Fine part_of(Fine amount, __int128 part, __int128 whole) {
@@ -55,7 +47,16 @@ Result<Fine> sum_of(Fine a, Fine b) {
   return sum;
 }
 
+Fine minor_unit(const Currency& currency) {
+  Fine unit = kFinePerNano * Money::kNanosPerUnit;
+  for (int digit = 0; digit < currency.minor_digits; ++digit) {
+    unit /= 10;
+  }
+  return unit;
+}
+
 Money rounded(Fine amount, const Currency& currency) {
+  if (amount < 0) return {-rounded(-amount, currency).nanos};
   const Fine unit = minor_unit(currency);
   const Fine units = (amount / unit) + (amount % unit >= unit / 2 ? 1 : 0);
   return {units * (unit / kFinePerNano)};

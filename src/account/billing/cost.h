@@ -23,7 +23,10 @@ struct Rate {
 Result<Fine> cost_of(__int128 quantity, Rate rate);
 Result<Fine> sum_of(Fine a, Fine b);
 
-// Half up, to the currency's minor unit.
+// A cent, or the currency's like.
+Fine minor_unit(const Currency& currency);
+
+// Half up, to the currency's minor unit. A credit rounds as the charge that it cancels does.
 Money rounded(Fine amount, const Currency& currency);
 
 // Rounds each part to the minor unit so that they sum to `total`, which is their rounded sum. The

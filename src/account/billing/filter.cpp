@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cctype>
 
 #include "base/core/spelling.h"
 #include "base/core/text.h"
@@ -35,6 +36,12 @@ void add_misses(std::string_view noun, const std::vector<std::string>& globs,
 }
 
 }  // namespace
+
+std::string Filter::Miss::as_warning() const {
+  std::string text = fmt::format("{}, so it has no rows. {}", cause, hint);
+  text[0] = static_cast<char>(std::toupper(static_cast<unsigned char>(text[0])));
+  return text;
+}
 
 Filter::Filter(std::vector<std::string> namespaces, std::vector<std::string> teams, std::string pod)
     : namespaces_(std::move(namespaces)), teams_(std::move(teams)), pod_(std::move(pod)) {}

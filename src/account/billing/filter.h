@@ -31,6 +31,8 @@ class Filter {
   struct Miss {
     std::string cause;
     std::string hint;
+
+    [[nodiscard]] std::string as_warning() const;
   };
   [[nodiscard]] std::vector<Miss> misses() const;
 

@@ -14,8 +14,9 @@ using Field = Grouping::Field;
 using Source = Grouping::Source;
 
 // In the order of Source.
-constexpr std::string_view kNames[] = {"cluster",   "node",     "model", "gpu", "team",
-                                       "namespace", "workload", "pod",   "day", "label:NAME"};
+constexpr std::string_view kNames[] = {"cluster", "node",      "model",       "gpu",
+                                       "team",    "namespace", "workload",    "pod",
+                                       "day",     "pool",      "provider_id", "label:NAME"};
 static_assert(std::size(kNames) == static_cast<std::size_t>(Source::label) + 1);
 constexpr std::string_view kLabelPrefix = "label:";
 
@@ -48,9 +49,11 @@ std::string workload_of(const records::Pod& pod) {
   return pod.workload_kind + "/" + pod.workload_name;
 }
 
+}  // namespace
+
 // Empty where the field does not apply.
-std::string value_of(const Field& field, const records::Line& line, const Terms& terms,
-                     const std::string& day) {
+std::string Grouping::value_of(const Field& field, const records::Line& line, const Terms& terms,
+                               const std::string& day) const {
   switch (field.source) {
     case Source::cluster:
       return line.node->cluster;
@@ -71,16 +74,19 @@ std::string value_of(const Field& field, const records::Line& line, const Terms&
       return line.pod ? line.pod->name : "";
     case Source::day:
       return day;
+    case Source::pool:
+      return std::string(label_value(line.node->labels, pool_key_));
+    case Source::provider_id:
+      return line.node->provider_id;
     case Source::label:
       return std::string(nearest_label(line, field.label_key));
   }
   return {};
 }
 
-}  // namespace
-
-Result<Grouping> Grouping::parse(const std::vector<std::string>& by) {
+Result<Grouping> Grouping::parse(const std::vector<std::string>& by, std::string_view pool_label) {
   Grouping grouping;
+  grouping.pool_key_ = records::label_key(pool_label);
   std::vector<Field>& fields = grouping.fields_;
   const auto has = [&](const Field& field) { return std::ranges::count(fields, field) > 0; };
   for (const std::string& list : by) {
@@ -88,6 +94,10 @@ Result<Grouping> Grouping::parse(const std::vector<std::string>& by) {
       Field field = TRY(parse_field(trimmed(text)));
       if (!has(field)) fields.push_back(std::move(field));
     }
+  }
+  if (has({Source::pool}) && pool_label.empty()) {
+    return bad_input("--by: no node label is set to name the pools",
+                     "Add pools: {label: NAME} to the config, or use --by label:NAME.");
   }
   // Pods and workloads are only named within a namespace.
   const auto needs_namespace = std::ranges::find_if(fields, [](const Field& field) {
@@ -97,6 +107,10 @@ Result<Grouping> Grouping::parse(const std::vector<std::string>& by) {
     fields.insert(needs_namespace, Field{Source::name_space});
   }
   return grouping;
+}
+
+void Grouping::add(Source source) {
+  if (std::ranges::count(fields_, source, &Field::source) == 0) fields_.push_back({source});
 }
 
 std::vector<std::string> Grouping::names() const {

@@ -19,7 +19,9 @@ struct RowKey {
 // The fields of --by.
 class Grouping {
  public:
-  static Result<Grouping> parse(const std::vector<std::string>& by);
+  // `pool_label` is the node label that names a pool, if the config has one.
+  static Result<Grouping> parse(const std::vector<std::string>& by,
+                                std::string_view pool_label = {});
 
   // As Bill::by holds them.
   [[nodiscard]] std::vector<std::string> names() const;
@@ -39,6 +41,8 @@ class Grouping {
     workload,
     pod,
     day,
+    pool,
+    provider_id,
     label
   };
   struct Field {
@@ -48,7 +52,14 @@ class Grouping {
     bool operator==(const Field&) const = default;
   };
 
+  // Appends a field, unless it is there.
+  void add(Source source);
+
  private:
+  [[nodiscard]] std::string value_of(const Field& field, const records::Line& line,
+                                     const Terms& terms, const std::string& day) const;
+
+  std::string pool_key_;
   std::vector<Field> fields_;
 };
 

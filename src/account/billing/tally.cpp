@@ -10,7 +10,6 @@ using records::Signal;
 
 // Means are summed in millionths, about all that a float holds.
 constexpr double kMeanScale = 1e6;
-constexpr double kMillijoulesPerKwh = 3.6e9;
 
 // The part of a record's GPU time in which a signal was known.
 records::GpuTime known_time(const records::Record& record, records::Basis basis, Signal signal) {
@@ -22,40 +21,21 @@ records::GpuTime known_time(const records::Record& record, records::Basis basis,
   return std::max<records::GpuTime>(static_cast<records::GpuTime>(part), 1);
 }
 
-// Absent where it includes a card without a price.
-Result<std::optional<Fine>> fine_cost(const Tally& tally) {
-  if (std::ranges::any_of(tally.charges, [](const auto& c) { return c.first->price == nullptr; })) {
-    return std::nullopt;
-  }
-  Fine cost = 0;
-  for (const auto& [quote, charge] : tally.charges) {
-    const Fine for_time = TRY(cost_of(charge.time, quote->time));
-    const Fine for_energy = TRY(cost_of(charge.millijoules, quote->energy));
-    cost = TRY(sum_of(cost, for_time));
-    cost = TRY(sum_of(cost, for_energy));
-  }
-  return cost;
-}
-
 Figures uncosted_figures(const Tally& tally) {
   Figures figures{.gpu_hours = records::gpu_hours(tally.time()),
                   .estimated_gpu_hours = records::gpu_hours(tally.estimated),
                   .busy_gpu_hours = tally.activity.busy_gpu_hours(),
                   .activity = tally.activity.means()};
-  __int128 millijoules = 0;
-  bool metered = false;
-  for (const auto& [quote, charge] : tally.charges) {
-    millijoules += charge.millijoules;
-    metered = metered || charge.metered_time > 0 || charge.millijoules > 0;
+  if (const auto millijoules = tally.millijoules()) {
+    figures.kilowatt_hours = static_cast<double>(*millijoules) / kMillijoulesPerKwh;
   }
-  if (metered) figures.kilowatt_hours = static_cast<double>(millijoules) / kMillijoulesPerKwh;
   return figures;
 }
 
 }  // namespace
 
 void ActivitySums::add(const records::Record& record, Measure measure, double fraction) {
-  Sum& busy = sums_[Signal::busy];
+  Sum& busy = sums[Signal::busy];
   busy.weight += fraction_of(known_time(record, measure.basis, Signal::busy), fraction);
   busy.weighted += fraction_of(record.amounts[measure.basis].busy, fraction);
   if (measure.detail < records::Detail::signals) return;
@@ -63,20 +43,20 @@ void ActivitySums::add(const records::Record& record, Measure measure, double fr
     if (signal == Signal::busy) continue;
     const __int128 weight = fraction_of(known_time(record, measure.basis, signal), fraction);
     if (weight == 0) continue;
-    sums_[signal].weight += weight;
-    sums_[signal].weighted += weight * std::llround(record.readings[signal].mean * kMeanScale);
+    sums[signal].weight += weight;
+    sums[signal].weighted += weight * std::llround(record.readings[signal].mean * kMeanScale);
   }
 }
 
 void ActivitySums::add(const ActivitySums& other) {
   for (const Signal signal : records::kSignals) {
-    sums_[signal].weight += other.sums_[signal].weight;
-    sums_[signal].weighted += other.sums_[signal].weighted;
+    sums[signal].weight += other.sums[signal].weight;
+    sums[signal].weighted += other.sums[signal].weighted;
   }
 }
 
 std::optional<double> ActivitySums::busy_gpu_hours() const {
-  const Sum& busy = sums_[Signal::busy];
+  const Sum& busy = sums[Signal::busy];
   if (busy.weight == 0) return std::nullopt;
   return records::gpu_hours(busy.weighted);
 }
@@ -84,7 +64,7 @@ std::optional<double> ActivitySums::busy_gpu_hours() const {
 Activity ActivitySums::means() const {
   Activity activity{};
   for (const Signal signal : records::kSignals) {
-    const Sum& sum = sums_[signal];
+    const Sum& sum = sums[signal];
     if (sum.weight == 0) continue;
     const double mean = static_cast<double>(sum.weighted) / static_cast<double>(sum.weight);
     activity[signal] = signal == Signal::busy ? std::min(mean, 1.0) : mean / kMeanScale;
@@ -123,6 +103,30 @@ records::TotalGpuTime Tally::time() const {
   return sum;
 }
 
+std::optional<__int128> Tally::millijoules() const {
+  __int128 sum = 0;
+  bool metered = false;
+  for (const auto& [quote, charge] : charges) {
+    sum += charge.millijoules;
+    metered = metered || charge.metered_time > 0 || charge.millijoules > 0;
+  }
+  return metered ? std::optional(sum) : std::nullopt;
+}
+
+Result<std::optional<Fine>> Tally::cost() const {
+  if (std::ranges::any_of(charges, [](const auto& c) { return c.first->price == nullptr; })) {
+    return std::nullopt;
+  }
+  Fine sum = 0;
+  for (const auto& [quote, charge] : charges) {
+    const Fine for_time = TRY(cost_of(charge.time, quote->time));
+    const Fine for_energy = TRY(cost_of(charge.millijoules, quote->energy));
+    sum = TRY(sum_of(sum, for_time));
+    sum = TRY(sum_of(sum, for_energy));
+  }
+  return sum;
+}
+
 Result<Settlement> settle(const std::vector<const Tally*>& parts, const Tally& total,
                           const Tariff& tariff) {
   Settlement settlement{.total = uncosted_figures(total)};
@@ -131,7 +135,7 @@ Result<Settlement> settle(const std::vector<const Tally*>& parts, const Tally& t
   std::vector<Fine> costs;
   Fine priced_sum = 0;
   for (const Tally* part : parts) {
-    if (const std::optional<Fine> cost = TRY(fine_cost(*part))) {
+    if (const std::optional<Fine> cost = TRY(part->cost())) {
       priced.push_back(settlement.parts.size());
       costs.push_back(*cost);
       priced_sum = TRY(sum_of(priced_sum, *cost));
@@ -141,7 +145,7 @@ Result<Settlement> settle(const std::vector<const Tally*>& parts, const Tally& t
   if (tariff.prices.empty()) return settlement;
 
   // The total comes from its own charges, so it is the same however they are grouped.
-  const std::optional<Fine> whole = TRY(fine_cost(total));
+  const std::optional<Fine> whole = TRY(total.cost());
   const Money sum = rounded(whole.value_or(priced_sum), tariff.currency);
   if (whole) settlement.total.cost = sum;
   const std::vector<Money> shares = apportion(sum, costs, tariff.currency);

@@ -11,6 +11,8 @@
 // Sums of records. All are integers, so that the order of records changes nothing.
 namespace gputally::billing {
 
+inline constexpr double kMillijoulesPerKwh = 3.6e9;
+
 // What is read from each record. A source may deliver more, which must not show.
 struct Measure {
   records::Basis basis = records::Basis::memory;
@@ -24,20 +26,18 @@ inline std::int64_t fraction_of(std::int64_t amount, double fraction) {
 }
 
 // Each signal weighted by the GPU time in which it was known.
-class ActivitySums {
- public:
+struct ActivitySums {
+  struct Sum {
+    __int128 weight = 0;
+    __int128 weighted = 0;
+  };
+  records::PerSignal<Sum> sums{};
+
   void add(const records::Record& record, Measure measure, double fraction = 1);
   void add(const ActivitySums& other);
 
   [[nodiscard]] std::optional<double> busy_gpu_hours() const;
   [[nodiscard]] Activity means() const;
-
- private:
-  struct Sum {
-    __int128 weight = 0;
-    __int128 weighted = 0;
-  };
-  records::PerSignal<Sum> sums_{};
 };
 
 // The usage to be paid for under one quote.
@@ -59,6 +59,10 @@ struct Tally {
   void add(const Tally& other);
 
   [[nodiscard]] records::TotalGpuTime time() const;
+  // Absent where power was never known.
+  [[nodiscard]] std::optional<__int128> millijoules() const;
+  // Absent where it includes a card without a price.
+  [[nodiscard]] Result<std::optional<Fine>> cost() const;
 };
 
 struct Settlement {

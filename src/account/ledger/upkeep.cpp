@@ -8,6 +8,7 @@
 #include <unordered_set>
 
 #include "account/ledger/balance.h"
+#include "account/ledger/closed_months.h"
 #include "account/ledger/schema.h"
 #include "account/ledger/trace_store.h"
 #include "base/core/calendar.h"
@@ -100,6 +101,7 @@ Result<CheckResult> check(sql::Database& database) {
   TRY(check_hours(database, result.faults));
   result.traces = TRY(check_traces(database, result.faults, kMostFaults));
   result.clusters = TRY(list_clusters(database, kAllTime));
+  result.closed_months = TRY(closed_months(database));
   result.bytes = *TRY(
       database.integer("SELECT page_count * page_size FROM pragma_page_count, pragma_page_size"));
   return result;

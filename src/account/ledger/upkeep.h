@@ -11,6 +11,7 @@ namespace gputally::ledger {
 
 struct CheckResult {
   std::vector<Cluster> clusters;
+  std::vector<std::string> closed_months;
   std::int64_t version = 0;
   std::int64_t bytes = 0;
   std::int64_t traces = 0;

@@ -19,9 +19,13 @@ struct Flags {
   MaskFlags mask;
 };
 
+demo::Scenario scenario_named(const std::string& name) {
+  if (name == "month-end") return demo::month_end();
+  return name == "company" ? demo::company() : demo::fine_tunes();
+}
+
 Result<Exit> run(const Flags& flags) {
-  const demo::Scenario scenario =
-      flags.scenario == "company" ? demo::company() : demo::fine_tunes();
+  const demo::Scenario scenario = scenario_named(flags.scenario);
   if (!flags.folder.empty()) {
     if (flags.mask.hide) {
       return bad_input("--mask changes a bill, and --write saves metrics", "Leave one out.");
@@ -37,17 +41,23 @@ Result<Exit> run(const Flags& flags) {
     return Exit::done;
   }
   const ReportFlags& report = flags.report;
-  if (flags.waste && (report.no_waste || !report.namespaces.empty() || !report.teams.empty() ||
-                      !report.by.empty())) {
+  TRY(report.check());
+  if (flags.waste &&
+      (report.no_waste || !report.namespaces.empty() || !report.teams.empty() ||
+       !report.by.empty() || report.chargeback.reprices() ||
+       !report.chargeback.statements.empty() || report.is_focus() || report.fails_on_budgets())) {
     return bad_input("--waste plans for the whole fleet, and the other flags shape a bill",
-                     "Leave out --by, --namespace, --team and --no-waste.");
+                     "Leave out --by, --namespace, --team, --no-waste and those of chargeback.");
   }
   Configured configured = TRY(flags.pricing.configured(scenario.config_text));
   auto key = TRY(flags.mask.key());
   auto fleet =
       flags.mask.apply(queries::open_simulation(scenario.fleet(), scenario.window), std::move(key));
   const Usage usage = TRY(flags.pricing.apply(std::move(fleet), std::move(configured)));
-  return flags.waste ? print_waste(usage, report.output) : report.print_bill(usage);
+  if (!flags.waste) return report.print_bill(usage);
+  OutputFlags output = report.output;
+  if (!report.fail_on.empty()) output.fail_on = "incomplete";
+  return print_waste(usage, output);
 }
 
 }  // namespace
@@ -55,8 +65,9 @@ Result<Exit> run(const Flags& flags) {
 void add_demo(Command program) {
   const auto flags = std::make_shared<Flags>();
   Command command = program.subcommand("demo", "Bill a simulated fleet, to see what this does");
-  command.choice("--scenario", {"company", "fine-tunes"}, flags->scenario,
-                 "A week of 32 mixed cards, or two of 64 H100s that serve 12 fine-tunes");
+  command.choice("--scenario", {"company", "fine-tunes", "month-end"}, flags->scenario,
+                 "A week of 32 mixed cards, two of 64 H100s that serve 12 fine-tunes,\nor two "
+                 "whole months of 14 cards with their invoice");
   command.option("--write", "DIR", flags->folder,
                  "Save its metrics and config instead, to try other commands on");
   command.flag("--waste", flags->waste, "Show what `gputally waste` finds, in place of the bill");

@@ -2,9 +2,11 @@
 
 #include "account/ledger/schema.h"
 #include "account/ledger/trace_store.h"
+#include "app/cli/close_command.h"
 #include "app/cli/commands.h"
 #include "app/cli/console.h"
 #include "app/cli/usage_flags.h"
+#include "app/month_end/closed.h"
 #include "app/queries/ledger_views.h"
 
 namespace gputally::cli {
@@ -37,7 +39,8 @@ struct Flags {
 Result<Exit> check(const Flags& flags) {
   const auto paths = TRY(flags.all_paths(1, "check --ledger PATH"));
   sql::Database ledger = TRY(ledger::open_ledger(paths[0], ledger::Access::existing));
-  const ledger::CheckResult result = TRY(ledger::check(ledger));
+  ledger::CheckResult result = TRY(ledger::check(ledger));
+  if (result.faults.empty()) result.faults = TRY(month_end::damaged_months(ledger));
   TRY(write_result(queries::view(result, flags.output.format()), flags.output.path));
   return result.faults.empty() ? Exit::done : Exit::failed;
 }
@@ -74,7 +77,9 @@ Result<Exit> prune(const Flags& flags) {
 
 void add_ledger(Command program) {
   const auto flags = std::make_shared<Flags>();
-  Command ledger = program.subcommand("ledger", "Check, back up or prune a ledger");
+  Command ledger =
+      program.subcommand("ledger", "Close a month, or check, back up or prune a ledger");
+  add_close(ledger);
 
   Command checking =
       ledger.subcommand("check", "Verify every hour, and list those never collected");

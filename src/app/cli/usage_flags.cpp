@@ -27,6 +27,10 @@ Result<Calendar> WindowFlags::calendar(const std::optional<std::string>& configu
 
 void PricingFlags::declare(Command& command) {
   window.declare(command, "all that files hold, otherwise the last 7 days");
+  declare_prices(command);
+}
+
+void PricingFlags::declare_prices(Command& command) {
   command.section("Prices and teams");
   command.repeated("--price", "PRICE", prices,
                    "Per GPU-hour: 4.00, H100=4.00, or list for public prices");
@@ -54,6 +58,7 @@ Result<Usage> PricingFlags::apply(std::unique_ptr<queries::UsageSource> source,
               .window = resolved,
               .tariff = std::move(with.tariff),
               .models = std::move(with.models)};
+  usage.window_given = !window.text.empty();
   for (const records::Basis one : records::kBases) {
     if (name_of(one) == basis) usage.basis = one;
   }
@@ -63,7 +68,9 @@ Result<Usage> PricingFlags::apply(std::unique_ptr<queries::UsageSource> source,
 Result<Usage> open_usage(const SourceFlags& source, const PricingFlags& pricing) {
   Configured configured = TRY(pricing.configured());
   auto opened = TRY(source.open(current_time(), configured.tariff.calendar));
-  return pricing.apply(std::move(opened), std::move(configured));
+  Usage usage = TRY(pricing.apply(std::move(opened), std::move(configured)));
+  usage.ledger = source.ledger;
+  return usage;
 }
 
 void OutputFlags::declare(Command& command, const std::vector<std::string>& formats) {

@@ -30,6 +30,8 @@ struct Usage {
   billing::Tariff tariff;
   std::vector<config::Model> models;
   records::Basis basis = records::Basis::memory;
+  bool window_given = false;  // By a flag, as against being the source's default.
+  std::string ledger;         // Its path, if the source is one.
 
   [[nodiscard]] queries::ViewOptions view_options() const {
     return {.simulated = source->facts().simulated, .source = source->facts().description};
@@ -50,6 +52,8 @@ struct PricingFlags {
   std::string basis = "memory";
 
   void declare(Command& command);
+  // All but the window.
+  void declare_prices(Command& command);
   // `built_in` is the config to use where no file is named.
   [[nodiscard]] Result<Configured> configured(std::string_view built_in = {}) const;
   [[nodiscard]] Result<Usage> apply(std::unique_ptr<queries::UsageSource> source,

@@ -30,15 +30,18 @@ struct Scenario {
   Interval window;
   std::string config_text;
   std::unique_ptr<prometheus::Source> (*fleet)() = nullptr;
+  std::string invoice_text;  // Empty for none.
 };
 
 // The fleet above.
 Scenario company();
 // Two weeks of 64 H100s that serve 12 fine-tunes of one 70 GB model, most of them quiet.
 Scenario fine_tunes();
+// September and October 2026 of 14 cards in three pools, with budgets and an invoice.
+Scenario month_end();
 
-// Saves the fleet as metrics.om.gz and gputally.yaml, making `dir` if need be. If either file is
-// there with other contents, refuses and changes neither.
+// Saves the fleet as metrics.om.gz, gputally.yaml and any invoice.csv, making `dir` if need be. If
+// one of them is there with other contents, refuses and changes none.
 Result<void> write(const std::string& dir, const Scenario& scenario = company());
 
 struct FleetSize {

@@ -81,11 +81,19 @@ Result<void> write(const std::string& dir, const Scenario& scenario) {
   TRY(config.fill(scenario.config_text));
   TRY(config.check_loses_nothing());
 
+  const Draft invoice(fs::path(dir) / "invoice.csv");
+  const bool has_invoice = !scenario.invoice_text.empty();
+  if (has_invoice) {
+    TRY(invoice.fill(scenario.invoice_text));
+    TRY(invoice.check_loses_nothing());
+  }
+
   const Draft metrics(fs::path(dir) / "metrics.om.gz");
   TRY(write_openmetrics(*scenario.fleet(), kAllTime, metrics.path()));
   TRY(metrics.check_loses_nothing());
 
   TRY(metrics.publish());
+  if (has_invoice) TRY(invoice.publish());
   return config.publish();
 }
 

@@ -62,8 +62,8 @@ Fields::List kind_fields(const billing::Bill& bill) {
   return list;
 }
 
-void add_tables(Fields& fields, const billing::Bill& bill) {
-  const render::Table abridged = bill_table(bill, kMostRows);
+void add_tables(Fields& fields, const billing::Bill& bill, const BillExtras& extras) {
+  const render::Table abridged = extras.lines ? *extras.lines : bill_table(bill, kMostRows);
   fields.set("table", render::to_html(abridged));
   const std::size_t rows_without_total = abridged.rows.size() - 1;
   if (rows_without_total < bill.rows.size()) {
@@ -79,9 +79,9 @@ void add_tables(Fields& fields, const billing::Bill& bill) {
 }  // namespace
 
 std::string bill_page(const billing::Bill& bill, const ViewOptions& options,
-                      const render::Markup& waste) {
+                      const render::Markup& waste, const BillExtras& extras) {
   const billing::Scope& scope = bill.scope;
-  Fields fields{{"notices", notices_html(scope, options)},
+  Fields fields{{"notices", notices_html(scope, options, extras.notices)},
                 {"window", window_words(scope)},
                 {"filter", scope.filter_note},
                 {"facts", facts_html(facts_of(bill))},
@@ -91,12 +91,13 @@ std::string bill_page(const billing::Bill& bill, const ViewOptions& options,
                 {"held_and_busy", held_and_busy_chart(bill)},
                 {"waste", waste},
                 {"cards", card_map(bill)},
+                {"has_signals", bill.trend || bill.total.activity[Signal::power]},
                 {"signals", signal_fields(bill)},
                 {"warnings", warnings_html(scope)},
                 {"kinds", kind_fields(bill)},
                 {"basis", kBasisWords[scope.basis]},
                 {"source", options.source}};
-  add_tables(fields, bill);
+  add_tables(fields, bill, extras);
   if (!scope.warnings.empty()) {
     fields.set("warning_count", render::counted(std::ssize(scope.warnings), "warning"));
   }

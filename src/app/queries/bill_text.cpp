@@ -45,9 +45,11 @@ std::vector<Note> notes_of(const billing::Bill& bill) {
 
 }  // namespace
 
-std::string bill_text(const billing::Bill& bill, const ViewOptions& options) {
-  std::string out = notices_text(bill.scope, options) + facts_text(facts_of(bill)) + "\n";
-  out += scope_text(bill.scope) + "\n" + render::to_text(bill_table(bill));
+std::string bill_text(const billing::Bill& bill, const ViewOptions& options,
+                      const BillExtras& extras) {
+  std::string out = notices_text(bill.scope, options, extras.notices);
+  out += facts_text(facts_of(bill)) + "\n" + scope_text(bill.scope) + "\n";
+  out += render::to_text(extras.lines ? *extras.lines : bill_table(bill));
   const std::string notes = notes_text(notes_of(bill));
   return notes.empty() ? out : out + "\n" + notes;
 }

@@ -83,14 +83,18 @@ Record record_of(const billing::Stretch& stretch, const billing::Scope& scope,
 
 }  // namespace
 
-std::string bill_csv(const billing::Bill& bill, const ViewOptions& options) {
+render::Table bill_records(const billing::Bill& bill, const ViewOptions& options) {
   billing::Row blank;
   blank.key.resize(bill.by.size());
   render::Table table{.columns = record_of(blank, bill, options).columns};
   for (const billing::Row& row : bill.rows) {
     table.rows.push_back({record_of(row, bill, options).cells});
   }
-  return render::to_csv(table);
+  return table;
+}
+
+std::string bill_csv(const billing::Bill& bill, const ViewOptions& options) {
+  return render::to_csv(bill_records(bill, options));
 }
 
 std::string explanation_csv(const billing::Explanation& explanation, const ViewOptions& options) {

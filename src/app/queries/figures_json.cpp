@@ -1,9 +1,10 @@
 // Bills and explanations share this file because the JSON library is slow to compile.
 
+#include "app/queries/figures_json.h"
+
 #include "app/queries/bill_views.h"
 #include "app/queries/explanation_views.h"
 #include "app/queries/figures_fields.h"
-#include "app/queries/json_parts.h"
 
 namespace gputally::queries {
 namespace {
@@ -47,13 +48,13 @@ Json opening(const billing::Scope& scope) {
   return {{"window", window}, {"currency", scope.currency.code}};
 }
 
-std::string finished(Json document, const billing::Scope& scope, const ViewOptions& options) {
+Json finished(Json document, const billing::Scope& scope, const ViewOptions& options) {
   document["warnings"] = scope.warnings;
   document["basis"] = records::name_of(scope.basis);
   document["filter"] = text_or_null(scope.filter_note);
   document["price_note"] = text_or_null(scope.price_note);
   document["simulated"] = options.simulated;
-  return dumped(document);
+  return document;
 }
 
 Json row_json(const billing::Row& row, const billing::Bill& bill) {
@@ -88,7 +89,7 @@ Json stretch_json(const billing::Stretch& stretch, const Currency& currency) {
 
 }  // namespace
 
-std::string bill_json(const billing::Bill& bill, const ViewOptions& options) {
+Json bill_document(const billing::Bill& bill, const ViewOptions& options) {
   Json total = total_json(bill.total, bill.scope.currency);
   total["held_gpu_hours"] = rounded(bill.held_gpu_hours, kHourDigits);
   total["held_cost"] = cost_json(bill.held_cost, bill.scope.currency);
@@ -105,7 +106,7 @@ std::string bill_json(const billing::Bill& bill, const ViewOptions& options) {
   return finished(std::move(document), bill.scope, options);
 }
 
-std::string explanation_json(const billing::Explanation& explanation, const ViewOptions& options) {
+Json explanation_document(const billing::Explanation& explanation, const ViewOptions& options) {
   const Currency& currency = explanation.scope.currency;
   Json total = total_json(explanation.total, currency);
   add_activity(total, explanation.total);
@@ -119,6 +120,14 @@ std::string explanation_json(const billing::Explanation& explanation, const View
   document["total"] = std::move(total);
   document["stretches"] = std::move(stretches);
   return finished(std::move(document), explanation.scope, options);
+}
+
+std::string bill_json(const billing::Bill& bill, const ViewOptions& options) {
+  return dumped(bill_document(bill, options));
+}
+
+std::string explanation_json(const billing::Explanation& explanation, const ViewOptions& options) {
+  return dumped(explanation_document(explanation, options));
 }
 
 }  // namespace gputally::queries

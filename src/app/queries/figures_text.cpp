@@ -10,9 +10,12 @@
 
 namespace gputally::queries {
 
-std::string notices_text(const billing::Scope& scope, const ViewOptions& options) {
+std::string notices_text(const billing::Scope& scope, const ViewOptions& options,
+                         const std::vector<Notice>& more) {
+  std::vector<Notice> notices = notices_of(scope, options);
+  notices.insert(notices.end(), more.begin(), more.end());
   std::string out;
-  for (Notice notice : notices_of(scope, options)) {
+  for (Notice& notice : notices) {
     std::ranges::transform(notice.title, notice.title.begin(),
                            [](unsigned char letter) { return std::toupper(letter); });
     out += render::wrap(notice.text, notice.title + ": ");

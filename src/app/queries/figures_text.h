@@ -9,7 +9,8 @@
 namespace gputally::queries {
 
 // The notices and a blank line after them, or nothing.
-std::string notices_text(const billing::Scope& scope, const ViewOptions& options);
+std::string notices_text(const billing::Scope& scope, const ViewOptions& options,
+                         const std::vector<Notice>& more = {});
 
 struct Note {
   std::string term;

@@ -4,6 +4,7 @@
 
 #include "app/queries/json_parts.h"
 #include "base/core/gpu_catalogue.h"
+#include "base/core/spelling.h"
 #include "base/render/layout.h"
 #include "base/render/numbers.h"
 
@@ -98,6 +99,7 @@ std::string view(const ledger::CheckResult& result, Format format) {
                    {"bytes", result.bytes},
                    {"clusters", clusters},
                    {"traces", result.traces},
+                   {"closed_months", result.closed_months},
                    {"faults", result.faults}});
   }
   std::string text;
@@ -105,6 +107,9 @@ std::string view(const ledger::CheckResult& result, Format format) {
     text += cluster_text(cluster);
   }
   if (result.traces > 0) text += render::counted(result.traces, "trace") + "\n";
+  if (!result.closed_months.empty()) {
+    text += render::wrap(list_names(result.closed_months, SIZE_MAX), "Closed: ");
+  }
   for (const std::string& fault : result.faults) {
     text += render::wrap(fault, "DAMAGED: ");
   }

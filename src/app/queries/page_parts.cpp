@@ -8,9 +8,12 @@ namespace gputally::queries {
 
 using render::Fields;
 
-render::Markup notices_html(const billing::Scope& scope, const ViewOptions& options) {
+render::Markup notices_html(const billing::Scope& scope, const ViewOptions& options,
+                            const std::vector<Notice>& more) {
+  std::vector<Notice> notices = notices_of(scope, options);
+  notices.insert(notices.end(), more.begin(), more.end());
   Fields::List list;
-  for (const Notice& notice : notices_of(scope, options)) {
+  for (const Notice& notice : notices) {
     list.push_back({{"title", notice.title}, {"text", notice.text}, {"severe", notice.severe}});
   }
   return render::fill(templates::notices_html, {{"notices", std::move(list)}});

@@ -36,6 +36,27 @@ bool take_minus(std::string_view& text) {
   return take(text, "-") || take(text, "−");
 }
 
+// Removes the brackets around an amount's digits, or one minus beside them, if it has either.
+bool remove_credit_sign(std::string& amount) {
+  const std::size_t first = amount.find_first_of(kDigits);
+  const std::size_t last = amount.find_last_of(kDigits);
+  if (first == kNowhere) return false;
+  const std::size_t opening = amount.find('(');
+  const std::size_t closing = amount.find(')', last);
+  if (opening < first && closing != kNowhere) {
+    amount.erase(closing, 1).erase(opening, 1);
+    return true;
+  }
+  for (const std::string_view minus : {"-", "−"}) {
+    const std::size_t place = amount.find(minus);
+    // "12,-" is twelve, with no cents.
+    if (place == kNowhere || (place > first && place != last + 1)) continue;
+    amount.erase(place, minus.size());
+    return true;
+  }
+  return false;
+}
+
 std::string_view without_spaces(std::string_view unit) {
   while (take(unit, " ") || take(unit, "\u00a0") || take(unit, "\u202f")) {
   }
@@ -120,14 +141,12 @@ Result<double> Row::number(std::size_t column) const {
 }
 
 Result<Money> Row::amount(std::size_t column, const Currency& currency) const {
-  std::string_view cell = text(column);
-  const bool bracketed = cell.ends_with(')') && take(cell, "(");
-  if (bracketed) cell.remove_suffix(1);
-  const bool negative = bracketed || take_minus(cell);
-  std::string settled(cell);
-  if (const std::size_t first = cell.find_first_of(kDigits); first != kNowhere) {
-    const std::size_t length = cell.find_last_of(kDigits) + 1 - first;
-    settled.replace(first, length, TRY(settle_marks(column, cell.substr(first, length), false)));
+  std::string settled(text(column));
+  const bool negative = remove_credit_sign(settled);
+  if (const std::size_t first = settled.find_first_of(kDigits); first != kNowhere) {
+    const std::size_t length = settled.find_last_of(kDigits) + 1 - first;
+    const std::string digits = TRY(settle_marks(column, settled.substr(first, length), false));
+    settled.replace(first, length, digits);
   }
   const Result<Money> read = parse_amount(settled, currency);
   if (!read) return refuse(column, read.error().message, read.error().hint);

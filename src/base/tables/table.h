@@ -54,6 +54,8 @@ class Row {
   [[nodiscard]] bool has(std::size_t column) const { return header_.places[column].has_value(); }
   // Empty where it has not.
   [[nodiscard]] std::string_view text(std::size_t column) const;
+  // What the header has in brackets after the column's name.
+  [[nodiscard]] std::string_view unit(std::size_t column) const { return header_.units[column]; }
   // Whether the file stops in this cell without a line end, so that more may have been meant.
   [[nodiscard]] bool stops_in(std::size_t column) const;
 
@@ -63,7 +65,7 @@ class Row {
   [[nodiscard]] Result<Quantity> whole_quantity(std::size_t column) const;
   // A quantity with nothing after it.
   [[nodiscard]] Result<double> number(std::size_t column) const;
-  // A credit is "-12.00" or "(12.00)".
+  // A credit is "-12.00", "12.00-" or "(12.00)", with any currency sign inside or outside.
   [[nodiscard]] Result<Money> amount(std::size_t column, const Currency& currency) const;
   [[nodiscard]] Result<Instant> time(std::size_t column, const Calendar& calendar) const;
 

@@ -1,0 +1,1 @@
+gputally_library(chargeback USES core config tables sql records ledger billing)
