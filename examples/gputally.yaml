@@ -48,6 +48,17 @@ teams:
 
   - name_from: {namespace_label: example.com/owner}
 
+# Invoices are reconciled, and idle cost is spread, among the nodes that share this label.
+pools:
+  label: karpenter.sh/nodepool
+  dedicated:
+    h100-training: research
+
+# For one month.
+budgets:
+  search: 5000
+  research: {default: 20000, 2026-12: 30000}
+
 # What `gputally waste` cannot learn from metrics. The first that matches a workload describes it.
 models:
   - workload: legal/summariser

@@ -2,8 +2,10 @@
 
 import itertools
 import json
+import os
 import shutil
 import subprocess
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -206,19 +208,52 @@ def holds(got, want):
     return got == want
 
 
+ANY_MONTH = ["--price", "4", "--accept", "unfinished,incomplete"]
+
+
+def assert_whole(gputally, ledger, version, bills):
+    checked = gputally.json("ledger", "check", ledger)
+    assert (checked["ok"], checked["version"]) == (True, version)
+    assert sql(ledger, "PRAGMA user_version") == [(version,)]
+    for want in bills:
+        got = gputally.json(*want.get("command", ["report"]), "--ledger", ledger, *want["args"])
+        assert holds(got, want["bill"]), (version, want["args"])
+
+
 def test_a_kept_ledger_of_every_version_still_gives_its_bills(gputally, a_day, tmp_path):
     kept = Path(__file__).parent / "ledgers"
     current = gputally.json("ledger", "check", a_day)["version"]
     for version in range(1, current + 1):
         ledger = Path(shutil.copy(kept / f"v{version}.db", tmp_path))
-        assert sql(ledger, "PRAGMA user_version") == [(version,)]
-        assert gputally.json("ledger", "check", ledger)["ok"]
-        assert sql(ledger, "PRAGMA user_version") == [(current,)]
+        bills = json.loads((kept / f"v{version}.json").read_text())
+        assert len(bills) >= len(BASES)
+        assert_whole(gputally, ledger, version, bills)
+        assert ledger.read_bytes() == (kept / ledger.name).read_bytes()
+
+        gputally.ok("ledger", "close", "2026-11", ledger, *ANY_MONTH)
+        assert_whole(gputally, ledger, current, bills)
         schema = "SELECT name, sql FROM sqlite_master ORDER BY name"
         assert sql(ledger, schema) == sql(a_day, schema)
         assert ("queued-0",) in sql(ledger, "SELECT name FROM pods")
-        bills = json.loads((kept / f"v{version}.json").read_text())
-        assert len(bills) >= len(BASES)
-        for want in bills:
-            got = gputally.json("report", "--ledger", ledger, *want["args"])
-            assert holds(got, want["bill"]), (version, want["args"])
+
+
+def test_an_old_ledger_is_read_where_it_cannot_be_written(gputally):
+    kept = Path(__file__).parent / "ledgers"
+    with tempfile.TemporaryDirectory() as folder:
+        # Root may write anything, so it runs a copy of the program as somebody else.
+        program = shutil.copy(gputally.path, folder)
+        user = {"user": "nobody"} if os.getuid() == 0 else {}
+        ledger = Path(folder) / "backup.db"
+        gputally.ok("ledger", "backup", shutil.copy(kept / "v1.db", folder), ledger)
+        ledger.chmod(0o444)
+        Path(folder).chmod(0o555)
+
+        def run(*args):
+            command = [program, *args, "--ledger", ledger, "--format", "json"]
+            return subprocess.run(command, capture_output=True, text=True, check=False, **user)
+
+        want = json.loads((kept / "v1.json").read_text())[0]
+        assert holds(json.loads(run("report", *want["args"]).stdout), want["bill"])
+        assert json.loads(run("ledger", "check").stdout)["version"] == 1
+        assert "is not closed" in run("report", "--closed", "2026-10").stderr
+        assert "may be written" in run("ledger", "close", "2026-10", *ANY_MONTH).stderr

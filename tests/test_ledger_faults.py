@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 from support import peers
 from support.fake_server import fake_server
-from support.ledgers import DAY, HOUR, THIS_HOUR, save, scrapes, sql, tables, window
+from support.ledgers import DAY, HOUR, THIS_HOUR, interrupter, save, scrapes, sql, tables, window
 
 # Stretches that are weeks apart are read in separate slices, and so stored in separate commits.
 STARTS = [THIS_HOUR - days * DAY for days in [80, 60, 40, 20, 2]]
@@ -59,10 +59,7 @@ def collector(gputally, url, tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def preload(tmp_path_factory):
-    library = tmp_path_factory.mktemp("preload") / "interrupt.so"
-    source = Path(__file__).parent / "support" / "interrupt.c"
-    subprocess.run([peers.require("gcc"), "-shared", "-fPIC", source, "-o", library], check=True)
-    return {"LD_PRELOAD": str(library)}
+    return interrupter(tmp_path_factory.mktemp("preload"))
 
 
 def changes_made(collector, preload, ledger):

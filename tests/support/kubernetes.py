@@ -5,13 +5,8 @@ runs. A test binds a pod itself, with `spec.nodeName`.
 """
 
 import base64
-import fcntl
-import hashlib
 import http.client
 import json
-import os
-import platform
-import shutil
 import ssl
 import subprocess
 import tempfile
@@ -21,7 +16,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from support.peers import _running, free_port, require
+from support.peers import _running, conda_programs, free_port, require
 
 PACKAGES = ("kubernetes-server=1.34", "kubernetes-client=1.34", "etcd")
 ADMIN_TOKEN = "test-admin-token"
@@ -31,18 +26,7 @@ Object = dict[str, Any]
 
 def programs() -> Path:
     """The folder with kube-apiserver, kubectl and etcd, which the first call installs."""
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "gputally"
-    key = hashlib.sha256(" ".join([*PACKAGES, platform.machine()]).encode()).hexdigest()[:16]
-    prefix = cache / f"kubernetes-{key}"
-    cache.mkdir(parents=True, exist_ok=True)
-    with (cache / "kubernetes.lock").open("w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        if not (prefix / "complete").exists():
-            create = [require("micromamba"), "create", "--yes", "--quiet", "--prefix", str(prefix)]
-            shutil.rmtree(prefix, ignore_errors=True)
-            subprocess.run([*create, "-c", "conda-forge", *PACKAGES], check=True, timeout=900)
-            (prefix / "complete").touch()
-    return prefix / "bin"
+    return conda_programs("kubernetes", PACKAGES)
 
 
 def write_kubeconfig(path: Path, cluster: Mapping[str, Any], user: Mapping[str, Any]) -> Path:

@@ -2,6 +2,7 @@
 
 import random
 import sqlite3
+import subprocess
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
@@ -11,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from support.fake_server import Reply, Request, fake_server
+from support.peers import require
 
 HOUR = 3600
 DAY = 24 * HOUR
@@ -110,6 +112,14 @@ def sql(ledger: Path, statement: str) -> list[Any]:
 def tables(ledger: Path) -> dict[str, list[Any]]:
     names = [name for (name,) in sql(ledger, "SELECT name FROM sqlite_master WHERE type = 'table'")]
     return {name: sorted(sql(ledger, f"SELECT * FROM {name}")) for name in names}
+
+
+def interrupter(folder: Path) -> dict[str, str]:
+    """Builds interrupt.c in `folder`, and gives the environment that preloads it."""
+    library = folder / "interrupt.so"
+    source = Path(__file__).parent / "interrupt.c"
+    subprocess.run([require("gcc"), "-shared", "-fPIC", source, "-o", library], check=True)
+    return {"LD_PRELOAD": str(library)}
 
 
 @dataclass

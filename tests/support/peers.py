@@ -1,6 +1,9 @@
 """Real Prometheus and VictoriaMetrics servers on loopback, loaded with OpenMetrics files."""
 
+import fcntl
+import hashlib
 import os
+import platform
 import shutil
 import socket
 import subprocess
@@ -43,6 +46,29 @@ def python_with(requirements: Path) -> Path:
     if done.returncode != 0:
         _do_without(f"{requirements.name} could not be installed:\n{done.stderr}")
     return Path(done.stdout.strip())
+
+
+def conda_programs(name: str, packages: Sequence[str], requirements: Path | None = None) -> Path:
+    """The bin folder of a cached environment from conda-forge, with any requirements for its pip."""
+    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "gputally"
+    contents = [
+        *packages,
+        platform.machine(),
+        *([requirements.read_text()] if requirements else []),
+    ]
+    prefix = cache / f"{name}-{hashlib.sha256(' '.join(contents).encode()).hexdigest()[:16]}"
+    cache.mkdir(parents=True, exist_ok=True)
+    with (cache / f"{name}.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not (prefix / "complete").exists():
+            create = [require("micromamba"), "create", "--yes", "--quiet", "--prefix", str(prefix)]
+            shutil.rmtree(prefix, ignore_errors=True)
+            subprocess.run([*create, "-c", "conda-forge", *packages], check=True, timeout=900)
+            if requirements:
+                install = ["install", "--quiet", "--no-compile", "--requirement", str(requirements)]
+                subprocess.run([prefix / "bin" / "pip", *install], check=True, timeout=900)
+            (prefix / "complete").touch()
+    return prefix / "bin"
 
 
 def free_port() -> int:
