@@ -14,5 +14,6 @@ void add_ledger(Command program);
 void add_pack(Command program);
 void add_plan(Command program);
 void add_audit(Command program);
+void add_loadtest(Command program);
 
 }  // namespace gputally::cli

@@ -24,27 +24,6 @@ namespace {
 constexpr std::size_t kLongestSecret = 64 * 1024;
 constexpr int kMostRetries = 20;
 
-// From the file if one is named, else from the environment. Never from a flag, which `ps` shows.
-Result<std::string> read_secret(const std::string& path, const char* variable) {
-  if (path.empty()) {
-    const char* value = std::getenv(variable);
-    return std::string(trimmed(value != nullptr ? value : ""));
-  }
-  std::ifstream file(path, std::ios::binary);
-  if (!file) {
-    return bad_input(fmt::format("{}: {}", path, std::strerror(errno)), "Check the file's name.");
-  }
-  std::string text(kLongestSecret + 1, '\0');
-  file.read(text.data(), static_cast<std::streamsize>(text.size()));
-  text.resize(static_cast<std::size_t>(file.gcount()));
-  if (text.starts_with("\uFEFF")) text.erase(0, 3);
-  if (trimmed(text).empty() || text.size() > kLongestSecret) {
-    return bad_input(path + ": the file is empty or over 64 KiB",
-                     "It should hold the secret alone.");
-  }
-  return std::string(trimmed(text));
-}
-
 Result<http::ClientOptions> client_options(const SourceFlags& flags) {
   http::ClientOptions options{
       .ca_file = flags.ca_file,
@@ -110,6 +89,26 @@ Result<std::unique_ptr<queries::UsageSource>> open_unmasked(const SourceFlags& f
 }
 
 }  // namespace
+
+Result<std::string> read_secret(const std::string& path, const char* variable) {
+  if (path.empty()) {
+    const char* value = std::getenv(variable);
+    return std::string(trimmed(value != nullptr ? value : ""));
+  }
+  std::ifstream file(path, std::ios::binary);
+  if (!file) {
+    return bad_input(fmt::format("{}: {}", path, std::strerror(errno)), "Check the file's name.");
+  }
+  std::string text(kLongestSecret + 1, '\0');
+  file.read(text.data(), static_cast<std::streamsize>(text.size()));
+  text.resize(static_cast<std::size_t>(file.gcount()));
+  if (text.starts_with("\uFEFF")) text.erase(0, 3);
+  if (trimmed(text).empty() || text.size() > kLongestSecret) {
+    return bad_input(path + ": the file is empty or over 64 KiB",
+                     "It should hold the secret alone.");
+  }
+  return std::string(trimmed(text));
+}
 
 void MaskFlags::declare(Command& command) {
   command.section("Privacy");

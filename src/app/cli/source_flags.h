@@ -11,6 +11,9 @@
 
 namespace gputally::cli {
 
+// From the file if one is named, else from the environment. Never from a flag, which `ps` shows.
+Result<std::string> read_secret(const std::string& path, const char* variable);
+
 struct MaskFlags {
   bool hide = false;
   std::string key_file;

@@ -120,13 +120,12 @@ Result<Client> Client::create(Loop& loop, const Address& address, const ClientOp
 }
 
 Call Client::send(const Request& request, Receiver receiver) const {
-  std::string message =
-      request.json.empty()
-          ? fmt::format("GET {} HTTP/1.1\r\n{}\r\n", request.path, pool_->headers)
-          : fmt::format(
-                "POST {} HTTP/1.1\r\n{}Content-Type: application/json\r\n"
-                "Content-Length: {}\r\n\r\n{}",
-                request.path, pool_->headers, request.json.size(), request.json);
+  std::string message = request.json.empty()
+                            ? fmt::format("GET {} HTTP/1.1\r\n{}\r\n", request.path, pool_->headers)
+                            : fmt::format(
+                                  "POST {} HTTP/1.1\r\n{}Content-Type: application/json\r\n"
+                                  "Content-Length: {}\r\n\r\n{}",
+                                  request.path, pool_->headers, request.json.size(), request.json);
   const auto exchange = std::make_shared<Exchange>(pool_, std::move(message), std::move(receiver));
   exchange->start();
   return Call(exchange);

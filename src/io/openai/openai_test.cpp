@@ -81,7 +81,8 @@ TEST(Chunk, TellsTokensOfAnyKindFromContent) {
       {"no choice", ""},
   };
   for (const Case& c : cases) {
-    const Chunk got = read_chunk(R"({"error":null,"usage":null,"choices":[)" + c.choice + "]}").value();
+    const Chunk got =
+        read_chunk(R"({"error":null,"usage":null,"choices":[)" + c.choice + "]}").value();
     EXPECT_EQ(got.content, c.content) << c.name;
     EXPECT_EQ(got.generated, c.generated) << c.name;
     EXPECT_EQ(got.finished, c.finished) << c.name;
@@ -101,8 +102,8 @@ TEST(Chunk, ReadsUsageOrTimings) {
 }
 
 TEST(Chunk, FailsWithTheServersWords) {
-  for (const char* data : {R"({"error":{"message":"no room","code":400}})", R"({"error":"no room"})",
-                           R"({"object":"error","message":"no room"})"}) {
+  for (const char* data : {R"({"error":{"message":"no room","code":400}})",
+                           R"({"error":"no room"})", R"({"object":"error","message":"no room"})"}) {
     EXPECT_THAT(read_chunk(data).error().message, testing::EndsWith(": no room"));
   }
   for (const std::string& data : Texts{"", "[1]", R"({"choices":)", std::string(100'000, '[')}) {
@@ -136,8 +137,9 @@ TEST(Address, FindsTheRoutesFromAnyUsualUrl) {
 }
 
 TEST(Address, RefusesOtherUrlsAndShowsNoSecret) {
-  for (const char* url : {"localhost:8000", "ftp://a.test", "http://:80", "http://a.test:99999",
-                          "http://a.test/\r\nX: y", "http://me:secret@a.test", "http://a.test?secret"}) {
+  for (const char* url :
+       {"localhost:8000", "ftp://a.test", "http://:80", "http://a.test:99999",
+        "http://a.test/\r\nX: y", "http://me:secret@a.test", "http://a.test?secret"}) {
     EXPECT_THAT(parse_address(url).error().message, testing::Not(HasSubstr("secret"))) << url;
   }
 }

@@ -63,7 +63,8 @@ class AsioSocket : public Socket, public std::enable_shared_from_this<AsioSocket
 
   void connect() {
     const auto connected = [self = shared_from_this()](error_code error, const tcp::endpoint& to) {
-      if (error || !self->listener_) return self->end(failure("cannot connect: " + error.message()));
+      if (error || !self->listener_)
+        return self->end(failure("cannot connect: " + error.message()));
       std::vector<tcp::endpoint>& endpoints = self->server_->endpoints;
       std::swap(endpoints.front(), *std::ranges::find(endpoints, to));
       std::ignore = self->tcp_.set_option(tcp::no_delay(true), error);
@@ -109,7 +110,8 @@ class AsioSocket : public Socket, public std::enable_shared_from_this<AsioSocket
       self->writing_ = false;
       self->outgoing_.reset();
     };
-    with_stream([&](auto& stream) { asio::async_write(stream, asio::buffer(*outgoing_), written); });
+    with_stream(
+        [&](auto& stream) { asio::async_write(stream, asio::buffer(*outgoing_), written); });
   }
 
   void read() {

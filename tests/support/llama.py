@@ -1,0 +1,51 @@
+"""A real llama-server on loopback, from conda-forge, with a small real chat model."""
+
+import subprocess
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from support.cache import cached, conda_programs
+from support.peers import _answers, _do_without, _running, free_port, python_with
+
+PACKAGES = ("llama.cpp=9222=cpu*",)
+REPOSITORY = "HuggingFaceTB/SmolLM2-135M-Instruct"
+MODEL_NAME = "smollm2"
+
+_CONVERTER = Path(__file__).with_name("make_gguf.py")
+_REQUIREMENTS = Path(__file__).with_name("llama-requirements.txt")
+
+
+def model() -> Path:
+    """The GGUF file, which the first call downloads and converts."""
+
+    def convert(folder: Path) -> None:
+        folder.mkdir()
+        python = python_with(_REQUIREMENTS) / "python"
+        # Isolated, or the modules in this folder would hide the packages of the same name.
+        command: list[str | Path] = [python, "-I", _CONVERTER, REPOSITORY, folder / "model.gguf"]
+        done = subprocess.run(command, capture_output=True, text=True, timeout=900, check=False)
+        if done.returncode != 0:
+            _do_without(f"{REPOSITORY} could not be fetched and converted:\n{done.stderr}")
+
+    recipe = [REPOSITORY, _CONVERTER.read_text(), _REQUIREMENTS.read_text()]
+    return cached("gguf", recipe, convert) / "model.gguf"
+
+
+@contextmanager
+def llama_server(*, slots: int = 2, flags: Sequence[str] = ()) -> Iterator[str]:
+    """Yields the URL of a server that computes on one thread."""
+    port = free_port()
+    command = [
+        str(conda_programs("llama", PACKAGES) / "llama-server"),
+        *("--model", str(model()), "--alias", MODEL_NAME, "--offline", "--metrics"),
+        *("--host", "127.0.0.1", "--port", str(port), "--threads", "1"),
+        *("--parallel", str(slots), "--ctx-size", str(1024 * slots), *flags),
+    ]
+    url = f"http://127.0.0.1:{port}"
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        _running(command, Path(folder) / "log", lambda: _answers(f"{url}/health")),
+    ):
+        yield url
