@@ -265,7 +265,7 @@ def test_a_wrong_server_or_model_fails_before_any_load(gputally):
     with running(Engine()) as engine:
         for flags, cause in [
             ([closed], f"{closed}/v1/models: cannot connect"),
-            ([engine.url + "/other"], "lists no model: HTTP 404"),
+            ([engine.url + "/other"], "/other/v1/chat/completions: HTTP 404"),
             ([engine.url, "--model", "other"], "`other` does not exist"),
         ]:
             done = gputally("loadtest", *flags)
@@ -287,6 +287,7 @@ def test_a_wrong_server_or_model_fails_before_any_load(gputally):
         (["--import"], "{}", "a URL is given"),
         (["--trace"], "time,input_tokens,output_tokens\n0,1,1\n1,-5,1\n", "file:3: column input"),
         (["--trace"], "time,input_tokens,output_tokens\n0,1,1\n", "no two requests"),
+        (["--trace"], "time,input_tokens,output_tokens\n46037.5,1,1\n46037.6,1,1\n", "days"),
         (["--prompts"], '{"prompt": "a"}\n{"text": "b"}\n', "file:2: has neither a prompt"),
         (["--prompts"], "[" * 100_000, "file:1: is not a JSON object"),
     ],

@@ -130,6 +130,9 @@ render::Table stage_table(const Report& report) {
   for (const Check& check : report.conclusion.verdicts.front().checks) {
     table.columns.push_back({check.objective.name(), Content::number});
   }
+  const bool adds_quality =
+      report.typical().quality && find_objective(report.objectives, Metric::quality) == nullptr;
+  if (adds_quality) table.columns.push_back({"quality", Content::number});
   table.columns.push_back({"Lag p99", Content::number});
   table.columns.push_back({"Result", Content::fixed});
 
@@ -139,6 +142,7 @@ render::Table stage_table(const Report& report) {
     std::vector<std::string> cells{rate_words(stage.offered_rate), rate_words(stage.achieved_rate),
                                    number(stage.requests(), 0)};
     std::ranges::transform(verdict.checks, std::back_inserter(cells), value_words);
+    if (adds_quality) cells.push_back(render::percent(stage.quality, 1));
     cells.push_back(time_words(stage.lag.at(99)));
     cells.push_back(result_words(verdict) + (index == report.conclusion.best ? ", best" : "") +
                     (stage.scout ? " (short)" : ""));

@@ -88,7 +88,8 @@ TEST(Judge, AFullStageOverrulesALuckyScout) {
                  .completed = 1,
                  .queue_grows = !passes};
   };
-  EXPECT_EQ(conclude({stage(8, true, true), stage(16, true, true), stage(12, false, false)}, {}).best, 0);
+  EXPECT_EQ(
+      conclude({stage(8, true, true), stage(16, true, true), stage(12, false, false)}, {}).best, 0);
   const Conclusion unlucky = conclude({stage(8, true, false), stage(9, false, true)}, {});
   EXPECT_EQ(unlucky.best, 1);
   EXPECT_FALSE(unlucky.binding);
@@ -111,7 +112,8 @@ std::string delta(std::string_view field, std::string_view text) {
 }
 
 TEST(ReplyMeter, ReasoningStopsTheFirstClockAndContentTheSecond) {
-  const Outcome got = measure({delta("role", "assistant"), delta("reasoning", "a"), delta("content", "b"), "[DONE]"});
+  const Outcome got = measure(
+      {delta("role", "assistant"), delta("reasoning", "a"), delta("content", "b"), "[DONE]"});
   EXPECT_EQ(got.timings[Metric::ttft], 2);
   EXPECT_EQ(got.timings[Metric::ttfc], 3);
   EXPECT_TRUE(got.tokens_estimated);
@@ -180,12 +182,15 @@ TEST(Quality, ChecksEachKind) {
 
 TEST(EngineMetrics, SumsEnginesAndSkipsWhatItCannotRead) {
   EngineMetrics metrics;
-  metrics.add("vllm:num_requests_waiting{engine=\"0\"} 1\nvllm:num_requests_waiting{engine=\"1\"} 3\n"
-              "vllm:num_preemptions_total 5\nvllm:prompt_tokens_total 9\nvllm:kv_cache_usage_perc{\n");
-  metrics.add("vllm:num_requests_waiting 0\nvllm:num_preemptions_total 7 123\n"
-              "vllm:prompt_tokens_total 2\nvllm:num_requests_running NaN\n<html>");
+  metrics.add(
+      "vllm:num_requests_waiting{engine=\"0\"} 1\nvllm:num_requests_waiting{engine=\"1\"} 3\n"
+      "vllm:num_preemptions_total 5\nvllm:prompt_tokens_total 9\nvllm:kv_cache_usage_perc{\n");
+  metrics.add(
+      "vllm:num_requests_waiting 0\nvllm:num_preemptions_total 7 123\n"
+      "vllm:prompt_tokens_total 2\nvllm:num_requests_running NaN\n<html>");
   EXPECT_EQ(metrics.record().metrics,
-            (std::map<std::string, double>{{"waiting_mean", 2}, {"waiting_peak", 4}, {"preemptions", 2}}));
+            (std::map<std::string, double>{
+                {"waiting_mean", 2}, {"waiting_peak", 4}, {"preemptions", 2}}));
 }
 
 TEST(Import, SurvivesAnyValueInAnyField) {
@@ -195,7 +200,8 @@ TEST(Import, SurvivesAnyValueInAnyField) {
       R"({"benchmarks":[{"request_totals":{"successful":@,"incomplete":@},"metrics":{
           "requests_per_second":{"successful":{"mean":@}},"request_latency":{"successful":{"mean":@}}}}]})"};
   for (const std::string& form : forms) {
-    for (const std::string& value : Texts{"0", "2", "9e14", "-1", "1e300", "NaN", "\"\\\"NaN\"", "[]"}) {
+    for (const std::string& value :
+         Texts{"0", "2", "9e14", "-1", "1e300", "NaN", "\"\\\"NaN\"", "[]"}) {
       std::string text;
       for (const char letter : form) {
         text += letter == '@' ? value : std::string(1, letter);

@@ -57,17 +57,18 @@ class Player {
     deadline_.at(after(origin_, time + patience_), [this] { expired_ = true; });
   }
 
-  // One request at a time, so that a sender that is behind still reads its replies.
+  // A few at a time, so that a sender that is behind still reads its replies.
   void send_due() {
-    if (arrivals_.empty()) return;
-    full_ = open_.size() >= most_in_flight_;
-    if (full_) return;
-    if (arrivals_.front().time <= now()) {
+    constexpr int kMostAtOnce = 16;
+    for (int sent = 0; !arrivals_.empty(); ++sent) {
+      full_ = open_.size() >= most_in_flight_;
+      if (full_) return;
+      if (sent == kMostAtOnce || arrivals_.front().time > now()) {
+        return next_.at(after(origin_, arrivals_.front().time), [this] { send_due(); });
+      }
       send(arrivals_.front());
       arrivals_ = arrivals_.subspan(1);
     }
-    if (!arrivals_.empty())
-      next_.at(after(origin_, arrivals_.front().time), [this] { send_due(); });
   }
 
   void send(const Arrival& arrival) {

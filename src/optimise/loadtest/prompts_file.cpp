@@ -69,7 +69,14 @@ Result<Prompts> read_rows(std::string_view text, const std::string& path) {
   Prompts prompts;
   TRY(tables::read_table(bytes, path, layout(), [&](const tables::Row& row) -> Result<void> {
     if (row.text(kPrompt).empty()) return row.refuse(kPrompt, "is empty", "Write what to ask.");
-    Result<Prompt> prompt = prompt_of([&](Column column) { return std::string(row.text(column)); });
+    // The table's reader knows how thousands are marked.
+    std::string max_tokens;
+    if (!row.text(kMaxTokens).empty()) {
+      max_tokens = fmt::format("{}", TRY(row.whole_quantity(kMaxTokens)).value);
+    }
+    Result<Prompt> prompt = prompt_of([&](Column column) {
+      return column == kMaxTokens ? max_tokens : std::string(row.text(column));
+    });
     if (!prompt) return row.refuse(prompt.error().message, prompt.error().hint);
     prompts.push_back(*std::move(prompt));
     return {};
@@ -123,7 +130,7 @@ Result<Prompts> read_list(std::string_view text, const std::string& path) {
 Result<Prompts> read_lines(std::string_view text, const std::string& path, bool as_json) {
   Prompts prompts;
   std::size_t number = 0;
-  for (const auto part : std::views::split(text, '\n')) {
+  for (const auto part : std::views::split(text, text.contains('\n') ? '\n' : '\r')) {
     ++number;
     const std::string_view line = trimmed({part.begin(), part.end()});
     if (line.empty()) continue;

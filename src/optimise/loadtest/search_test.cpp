@@ -111,10 +111,6 @@ TEST(Search, FindsAKnownCapacityWithinATenth) {
   for (const Case& c : cases) {
     for (std::uint64_t seed = 1; seed <= 10; ++seed) {
       const Found found = search(c.engine, c.objectives, {.seed = seed});
-      if (getenv("SHOW"))
-        printf("%s %.3f %zu %.0f %s\n", c.name.c_str(),
-               found.rate.value_or(0) / c.engine.capacity(), found.run.stages.size(), found.elapsed,
-               found.binding.value_or("-").c_str());
       EXPECT_NEAR(found.rate.value_or(0) / c.engine.capacity(), 1, 0.1) << c.name << ", " << seed;
       EXPECT_TRUE(found.binding) << c.name;
       EXPECT_EQ(found.run.ending, Ending::complete) << c.name;

@@ -8,7 +8,6 @@
 #include "base/core/text.h"
 #include "io/http/credentials.h"
 #include "io/openai/chunk.h"
-#include "optimise/loadtest/documents.h"
 
 namespace gputally::loadtest {
 namespace {
@@ -77,20 +76,27 @@ Result<void> Server::choose_model() {
                    is_tls ? "Check the URL's scheme and host, or name the authority with --ca-file."
                           : "Check the URL, and that the server is up.");
   }
-  const std::vector<Document> models =
-      parse_document(page->body).value_or(Document())["data"].items();
+  if (dialect_.model.empty() && (page->status == 401 || page->status == 403)) {
+    return failure(fmt::format("{}: HTTP {}: {}", url, page->status,
+                               without_secrets(openai::error_message(page->body))),
+                   "Put the server's key in GPUTALLY_API_KEY, or use --api-key-file.");
+  }
+  take_models(parse_document(page->body).value_or(Document())["data"].items());
+  return {};
+}
+
+void Server::take_models(const std::vector<Document>& models) {
+  if (models.empty()) {
+    if (!dialect_.model.empty()) return;
+    // A server with one model may take any name, and any other will say that it does not.
+    dialect_.model = "default";
+    notes_.emplace_back("The server lists no model. Requests named default; `--model` chooses.");
+    return;
+  }
   std::vector<std::string> names;
   for (const Document& model : models) {
     names.push_back(model["id"].text());
   }
-  if (dialect_.model.empty() && (names.empty() || names.front().empty())) {
-    const std::string said = without_secrets(openai::error_message(page->body));
-    const bool denied = page->status == 401 || page->status == 403;
-    return failure(fmt::format("{}: lists no model: HTTP {}: {}", url, page->status, said),
-                   denied ? "Put the server's key in GPUTALLY_API_KEY, or use --api-key-file."
-                          : "Check the URL, or name the model with --model.");
-  }
-  if (models.empty()) return {};
   if (dialect_.model.empty()) dialect_.model = names.front();
   const auto named = std::ranges::find(names, dialect_.model);
   if (named == names.end() || (target_.model.empty() && names.size() > 1)) {
@@ -102,7 +108,6 @@ Result<void> Server::choose_model() {
   listed_ = {{"engine", model["owned_by"].text()},
              {"max_model_len", scalar_text(model["max_model_len"])}};
   dialect_.ignores_eos = page_of(listed_["engine"]) != nullptr;
-  return {};
 }
 
 openai::Call Server::send(std::string json, openai::Receiver receiver) const {

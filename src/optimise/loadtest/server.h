@@ -6,6 +6,7 @@
 #include <string>
 
 #include "io/openai/client.h"
+#include "optimise/loadtest/documents.h"
 #include "optimise/loadtest/request_writer.h"
 
 namespace gputally::loadtest {
@@ -51,6 +52,7 @@ class Server {
   Result<Page> get_now(const std::string& path, double patience);
   std::string body_if_any(const std::string& path);
   Result<void> choose_model();
+  void take_models(const std::vector<Document>& models);
 
   Target target_;
   double time_limit_;

@@ -71,6 +71,12 @@ Result<Trace> read_trace(const std::string& path) {
     return bad_input(path + ": the trace has no two requests at different times",
                      "Give each request's time of arrival.");
   }
+  // A spreadsheet's dates are days since 1900, which are 40,000 to 60,000 from 2009 to 2064.
+  if (rows.front().time > 40'000 && rows.front().time < 60'000 &&
+      rows.back().time - rows.front().time < 31) {
+    return bad_input(path + ": the times could be seconds, or a spreadsheet's days",
+                     "Save them as dates and times, or as seconds from 0.");
+  }
   Trace trace;
   for (const Row& row : rows) {
     trace.times.push_back(row.time - rows.front().time);
