@@ -17,8 +17,6 @@ from pathlib import Path
 from typing import Any
 
 from support.peers import _running, conda_programs, free_port, require
-from support.cache import conda_programs
-from support.peers import _running, free_port, require
 
 PACKAGES = ("kubernetes-server=1.34", "kubernetes-client=1.34", "etcd")
 ADMIN_TOKEN = "test-admin-token"

@@ -6,8 +6,15 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from support.cache import cached, conda_programs
-from support.peers import _answers, _do_without, _running, free_port, python_with
+from support.peers import (
+    _answers,
+    _do_without,
+    _running,
+    cached,
+    conda_programs,
+    free_port,
+    python_with,
+)
 
 PACKAGES = ("llama.cpp=9222=cpu*",)
 REPOSITORY = "HuggingFaceTB/SmolLM2-135M-Instruct"

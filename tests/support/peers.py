@@ -48,27 +48,32 @@ def python_with(requirements: Path) -> Path:
     return Path(done.stdout.strip())
 
 
-def conda_programs(name: str, packages: Sequence[str], requirements: Path | None = None) -> Path:
-    """The bin folder of a cached environment from conda-forge, with any requirements for its pip."""
+def cached(name: str, recipe: Sequence[str], make: Callable[[Path], None]) -> Path:
+    """The folder that `make` creates, the first time that this recipe is asked for."""
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "gputally"
-    contents = [
-        *packages,
-        platform.machine(),
-        *([requirements.read_text()] if requirements else []),
-    ]
-    prefix = cache / f"{name}-{hashlib.sha256(' '.join(contents).encode()).hexdigest()[:16]}"
+    folder = cache / f"{name}-{hashlib.sha256(' '.join(recipe).encode()).hexdigest()[:16]}"
     cache.mkdir(parents=True, exist_ok=True)
     with (cache / f"{name}.lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
-        if not (prefix / "complete").exists():
-            create = [require("micromamba"), "create", "--yes", "--quiet", "--prefix", str(prefix)]
-            shutil.rmtree(prefix, ignore_errors=True)
-            subprocess.run([*create, "-c", "conda-forge", *packages], check=True, timeout=900)
-            if requirements:
-                install = ["install", "--quiet", "--no-compile", "--requirement", str(requirements)]
-                subprocess.run([prefix / "bin" / "pip", *install], check=True, timeout=900)
-            (prefix / "complete").touch()
-    return prefix / "bin"
+        if not (folder / "complete").exists():
+            shutil.rmtree(folder, ignore_errors=True)
+            make(folder)
+            (folder / "complete").touch()
+    return folder
+
+
+def conda_programs(name: str, packages: Sequence[str], requirements: Path | None = None) -> Path:
+    """The bin folder of a cached environment from conda-forge, with any requirements for its pip."""
+
+    def make(prefix: Path) -> None:
+        create = [require("micromamba"), "create", "--yes", "--quiet", "--prefix", str(prefix)]
+        subprocess.run([*create, "-c", "conda-forge", *packages], check=True, timeout=900)
+        if requirements:
+            install = ["install", "--quiet", "--no-compile", "--requirement", str(requirements)]
+            subprocess.run([prefix / "bin" / "pip", *install], check=True, timeout=900)
+
+    pins = [requirements.read_text()] if requirements else []
+    return cached(name, [*packages, platform.machine(), *pins], make) / "bin"
 
 
 def free_port() -> int:

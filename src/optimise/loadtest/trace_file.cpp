@@ -22,11 +22,10 @@ Result<double> time_of(const tables::Row& row) {
     static const Calendar utc;
     return static_cast<double>(unix_ms(TRY(row.time(kTime, utc)))) / 1000;
   }
-  // "1.250" is a second and a quarter here, and never over a thousand.
+  // "1.250" is one and a quarter here, and never over a thousand.
   const auto plain = parse_number(text);
-  const Result<tables::Quantity> quantity = row.quantity(kTime);
-  if (!quantity && plain) return *plain;
-  const auto [value, unit] = TRY(quantity);
+  const auto [value, unit] =
+      plain ? tables::Quantity{*plain, row.unit(kTime)} : TRY(row.quantity(kTime));
   if (equal_ignoring_case(unit, "ms")) return value / 1000;
   if (unit.empty() || lower_case(unit).starts_with('s')) return value;
   return row.refuse(kTime, "is not in s or ms", "Write seconds, or a date and time.");
