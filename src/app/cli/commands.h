@@ -13,6 +13,7 @@ void add_collect(Command program);
 void add_ledger(Command program);
 void add_pack(Command program);
 void add_plan(Command program);
+void add_outcomes(Command program);
 void add_audit(Command program);
 void add_loadtest(Command program);
 

@@ -2,6 +2,7 @@
 
 #include "app/cli/commands.h"
 #include "app/cli/console.h"
+#include "app/cli/outcomes_command.h"
 #include "app/cli/report_flags.h"
 #include "app/cli/waste_command.h"
 #include "app/demo/fleet.h"
@@ -24,7 +25,19 @@ demo::Scenario scenario_named(const std::string& name) {
   return name == "company" ? demo::company() : demo::fine_tunes();
 }
 
+Result<Exit> run_agents(const Flags& flags) {
+  const ReportFlags& report = flags.report;
+  if (flags.waste || flags.mask.hide || !report.by.empty() || !report.namespaces.empty() ||
+      !report.teams.empty()) {
+    return bad_input("--scenario agents shows outcomes, and the other flags shape a bill",
+                     "Save it with --write DIR, and run `gputally outcomes` on those files.");
+  }
+  return flags.folder.empty() ? print_agents_demo(flags.pricing, report.output)
+                              : write_agents_demo(flags.folder);
+}
+
 Result<Exit> run(const Flags& flags) {
+  if (flags.scenario == "agents") return run_agents(flags);
   const demo::Scenario scenario = scenario_named(flags.scenario);
   if (!flags.folder.empty()) {
     if (flags.mask.hide) {
@@ -65,9 +78,10 @@ Result<Exit> run(const Flags& flags) {
 void add_demo(Command program) {
   const auto flags = std::make_shared<Flags>();
   Command command = program.subcommand("demo", "Bill a simulated fleet, to see what this does");
-  command.choice("--scenario", {"company", "fine-tunes", "month-end"}, flags->scenario,
-                 "A week of 32 mixed cards, two of 64 H100s that serve 12 fine-tunes,\nor two "
-                 "whole months of 14 cards with their invoice");
+  command.choice("--scenario", {"company", "fine-tunes", "month-end", "agents"}, flags->scenario,
+                 "A week of 32 mixed cards, two of 64 H100s that serve 12 fine-tunes,\n"
+                 "two whole months of 14 cards with their invoice, or agents whose\n"
+                 "cheaper model costs more per verified outcome");
   command.option("--write", "DIR", flags->folder,
                  "Save its metrics and config instead, to try other commands on");
   command.flag("--waste", flags->waste, "Show what `gputally waste` finds, in place of the bill");

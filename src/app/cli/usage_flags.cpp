@@ -46,7 +46,8 @@ Result<Configured> PricingFlags::configured(std::string_view built_in) const {
   billing::Tariff tariff = TRY(billing::make_tariff(settings, prices, calendar));
   return Configured{.tariff = std::move(tariff),
                     .models = std::move(settings.models),
-                    .config_text = std::move(text)};
+                    .config_text = std::move(text),
+                    .token_prices = std::move(settings.token_prices)};
 }
 
 Result<Usage> PricingFlags::apply(std::unique_ptr<queries::UsageSource> source,

@@ -43,6 +43,7 @@ struct Configured {
   billing::Tariff tariff;
   std::vector<config::Model> models;
   std::string config_text;  // As it was read.
+  std::vector<config::TokenPrice> token_prices;
 };
 
 struct PricingFlags {

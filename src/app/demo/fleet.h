@@ -3,6 +3,7 @@
 #include <memory>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "base/core/error.h"
 #include "base/core/time.h"
@@ -26,11 +27,16 @@ std::unique_ptr<prometheus::Source> fleet();
 std::string_view config_text();
 
 struct Scenario {
+  struct File {
+    std::string name;
+    std::string text;
+  };
+
   std::string name;
   Interval window;
   std::string config_text;
   std::unique_ptr<prometheus::Source> (*fleet)() = nullptr;
-  std::string invoice_text;  // Empty for none.
+  std::vector<File> files;  // Any others that it comes with.
 };
 
 // The fleet above.
@@ -39,8 +45,11 @@ Scenario company();
 Scenario fine_tunes();
 // September and October 2026 of 14 cards in three pools, with budgets and an invoice.
 Scenario month_end();
+// Two days of agents on one L4 and two hosted models, with traces.jsonl, outcomes.csv and
+// opencost.json.
+Scenario agents();
 
-// Saves the fleet as metrics.om.gz, gputally.yaml and any invoice.csv, making `dir` if need be. If
+// Saves the fleet as metrics.om.gz, gputally.yaml and its other files, making `dir` if need be. If
 // one of them is there with other contents, refuses and changes none.
 Result<void> write(const std::string& dir, const Scenario& scenario = company());
 

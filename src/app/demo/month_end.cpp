@@ -109,7 +109,7 @@ month,pool,amount
 }  // namespace
 
 Scenario month_end() {
-  return {"month-end", kMonths, kConfig, month_end_fleet, kInvoice};
+  return {"month-end", kMonths, kConfig, month_end_fleet, {{"invoice.csv", kInvoice}}};
 }
 
 }  // namespace gputally::demo

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <deque>
 #include <filesystem>
 #include <fstream>
 #include <iterator>
@@ -81,11 +82,11 @@ Result<void> write(const std::string& dir, const Scenario& scenario) {
   TRY(config.fill(scenario.config_text));
   TRY(config.check_loses_nothing());
 
-  const Draft invoice(fs::path(dir) / "invoice.csv");
-  const bool has_invoice = !scenario.invoice_text.empty();
-  if (has_invoice) {
-    TRY(invoice.fill(scenario.invoice_text));
-    TRY(invoice.check_loses_nothing());
+  std::deque<Draft> others;
+  for (const Scenario::File& file : scenario.files) {
+    const Draft& draft = others.emplace_back(fs::path(dir) / file.name);
+    TRY(draft.fill(file.text));
+    TRY(draft.check_loses_nothing());
   }
 
   const Draft metrics(fs::path(dir) / "metrics.om.gz");
@@ -93,7 +94,9 @@ Result<void> write(const std::string& dir, const Scenario& scenario) {
   TRY(metrics.check_loses_nothing());
 
   TRY(metrics.publish());
-  if (has_invoice) TRY(invoice.publish());
+  for (const Draft& draft : others) {
+    TRY(draft.publish());
+  }
   return config.publish();
 }
 

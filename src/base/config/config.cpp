@@ -48,9 +48,9 @@ Result<Config> parse(std::string_view text, std::string_view name) {
   Config config;
   const Value root = TRY(read_document(text, name));
   if (root.shape == Value::Shape::nothing) return config;
-  const Fields fields =
-      TRY(Fields::read(root, "the config",
-                       {"currency", "timezone", "prices", "teams", "models", "pools", "budgets"}));
+  const Fields fields = TRY(Fields::read(
+      root, "the config",
+      {"currency", "timezone", "prices", "teams", "models", "token_prices", "pools", "budgets"}));
   if (const Value* currency = fields.find("currency")) {
     config.currency = TRY(read_currency(*currency));
   }
@@ -62,6 +62,9 @@ Result<Config> parse(std::string_view text, std::string_view name) {
   }
   if (const Value* teams = fields.find("teams")) config.teams = TRY(read_teams(*teams));
   if (const Value* models = fields.find("models")) config.models = TRY(read_models(*models));
+  if (const Value* tokens = fields.find("token_prices")) {
+    config.token_prices = TRY(read_token_prices(*tokens, config.currency));
+  }
   if (const Value* pools = fields.find("pools")) config.pools = TRY(read_pools(*pools));
   if (const Value* budgets = fields.find("budgets")) {
     config.budgets = TRY(read_budgets(*budgets, config.currency));

@@ -11,6 +11,7 @@ namespace gputally::config {
 Result<std::vector<Price>> read_prices(const Value& section, const Currency& currency);
 Result<std::vector<TeamRule>> read_teams(const Value& section);
 Result<std::vector<Model>> read_models(const Value& section);
+Result<std::vector<TokenPrice>> read_token_prices(const Value& section, const Currency& currency);
 Result<Pools> read_pools(const Value& section);
 Result<std::vector<Budget>> read_budgets(const Value& section, const Currency& currency);
 

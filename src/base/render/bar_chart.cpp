@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "base/render/chart_parts.h"
+#include "base/render/waterfall.h"
 #include "render_templates.h"
 
 namespace gputally::render {
@@ -19,6 +20,27 @@ Markup to_html(const std::vector<Bar>& bars) {
                      {"label", bar.label}});
   }
   return fill(templates::bar_chart_html, {{"bars", std::move(drawn)}});
+}
+
+Markup to_html(const Waterfall& waterfall) {
+  const double whole = waterfall.total.value.value_or(0);
+  Fields::List drawn;
+  const auto draw = [&](const Bar& bar, double start) {
+    const double value = bar.value.value_or(0);
+    const bool shows = value > 0 && whole > 0;
+    drawn.push_back({{"name", bar.name},
+                     {"colour", bar.colour},
+                     {"start", shows ? css_percent(start / whole) : ""},
+                     {"width", shows ? css_percent(value / whole) : ""},
+                     {"label", bar.label}});
+    return start + value;
+  };
+  double reached = 0;
+  for (const Bar& part : waterfall.parts) {
+    reached = draw(part, reached);
+  }
+  draw(waterfall.total, 0);
+  return fill(templates::waterfall_html, {{"bars", std::move(drawn)}});
 }
 
 Markup meter(double fraction, const std::string& colour) {

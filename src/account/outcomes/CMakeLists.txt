@@ -1,0 +1,1 @@
+gputally_library(outcomes USES core config records opencost traces billing token_prices)

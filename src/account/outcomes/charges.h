@@ -1,0 +1,29 @@
+#pragma once
+
+#include <vector>
+
+#include "account/outcomes/payers.h"
+#include "account/outcomes/report.h"
+#include "account/outcomes/sharing.h"
+
+namespace gputally::outcomes {
+
+// What each step, trace and batch result of an activity cost, and what none of them did.
+struct Charges {
+  std::vector<Home> homes;  // For each origin.
+  Payers payers;
+  std::vector<Cost> steps;
+  std::vector<Cost> traces;  // Of the workloads that ran it, beside the cost of its steps.
+  std::vector<Cost> batch_results;
+  std::vector<Home> batch_homes;
+
+  std::vector<Remainder> idle;
+  std::vector<Remainder> unjoined;
+  std::int64_t traces_without_workload = 0;
+  std::vector<std::string> warnings;
+};
+
+Charges charge(const traces::Activity& activity, const token_prices::PriceBook& book,
+               const Infrastructure& infrastructure, const TokenWeights& weights);
+
+}  // namespace gputally::outcomes

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "app/cli/usage_flags.h"
+
+namespace gputally::cli {
+
+struct OutcomeFlags {
+  std::vector<std::string> traces;
+  std::vector<std::string> outcome_files;
+  std::vector<std::string> token_price_files;
+  std::vector<std::string> opencost;
+  SourceFlags source;
+  PricingFlags pricing;
+  std::vector<std::string> namespaces;
+  std::string period = "1h";
+  std::vector<std::string> weights;
+
+  std::string by = "workflow";
+  std::string compare;
+  std::vector<std::string> reprice;
+  std::string trace;
+  OutputFlags output;
+};
+
+// `built_in` is the config where no file is named, and `shown_as` stands for the inputs' names.
+Result<Exit> print_outcomes(const OutcomeFlags& flags, std::string_view built_in = {},
+                            const std::string& shown_as = {});
+
+// `demo --scenario agents`.
+Result<Exit> print_agents_demo(const PricingFlags& pricing, const OutputFlags& output);
+Result<Exit> write_agents_demo(const std::string& folder);
+
+}  // namespace gputally::cli
