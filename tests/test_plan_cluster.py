@@ -182,7 +182,7 @@ def test_turns_come_as_jobs_end_and_arrive_and_as_time_passes(gputally, team):
     with applying(gputally, team, "--gpus", 2, "--format", "json") as process:
         team.wait_for("train")
         team.start("train")
-        team.submit("urgent", due=7300)
+        team.submit("urgent", due=4000)
         team.finish("train")
         team.wait_for("train", "urgent")
         team.call("DELETE", f"{team.jobs}/evaluate?propagationPolicy=Background")

@@ -20,7 +20,7 @@ from support.plan_checker import (
 )
 
 SEEDS = range(400 if os.environ.get("GPUTALLY_FULL") == "1" else 25)
-FEATURES = ["plain", "after", "models", "nodes", "taken"]
+FEATURES = ["plain", "after", "models", "nodes", "taken", "interruptible"]
 
 
 def small_case(seed, feature):
@@ -107,14 +107,6 @@ def test_no_schedule_finishes_sooner_and_no_single_deadline_could_move_less(gput
             jobs = list(case.jobs)
             jobs[index] = replace(job, deadline=job.deadline + less)
             assert not fits_by_brute_force(replace(case, jobs=jobs), sizes), seed
-
-
-def test_interruptible_jobs_are_bounded_on_both_sides(gputally, tmp_path):
-    for seed in SEEDS:
-        case = small_case(seed, "interruptible")
-        plan = planned(gputally, tmp_path, case, None, "--time-limit", "0.3s")
-        fewest = fewest_by_brute_force(case, plan["min_gpus"])
-        assert plan["lower_bound"] <= fewest <= plan["min_gpus"], seed
 
 
 def test_three_interruptible_jobs_take_turns_on_two_cards(gputally, tmp_path):

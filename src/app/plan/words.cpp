@@ -85,8 +85,9 @@ std::string overload_words(const Planned& planned, const Proof& proof) {
       one ? "needs" : "need", needed, one ? "it starts" : "they start", cards_of(planned, proof),
       proof.gpus == 1 ? "gives" : "give", available, others ? " beside what others hold" : "");
   if (proof.block > 1) {
-    words += fmt::format(" Both count only whole blocks of {} cards{}: the rest cannot take one.",
-                         proof.block, planned.problem.node_size >= proof.block ? " in one node" : "");
+    words +=
+        fmt::format(" Both count only whole blocks of {} cards{}: the rest cannot take one.",
+                    proof.block, planned.problem.node_size >= proof.block ? " in one node" : "");
   }
   return words;
 }
@@ -106,6 +107,25 @@ std::string too_short_words(const Planned& planned, const Proof& proof) {
                      proof.jobs.size() == 1 ? "runs for" : "must run in turn, which takes",
                      exact_length(runtime), exact_length(proof.interval.length()),
                      interval_words(proof.interval, planned.calendar));
+}
+
+std::string no_order_words(const Planned& planned, const Proof& proof) {
+  constexpr std::size_t kMostDescribed = 6;
+  std::vector<std::string> jobs = names_of(planned, proof.jobs);
+  double gpu_hours = 0;
+  for (std::size_t index = 0; index < jobs.size(); ++index) {
+    const planning::Job& job = planned.problem.jobs[proof.jobs[index]];
+    gpu_hours += job.gpus * in_hours(job.runtime);
+    if (jobs.size() > kMostDescribed) continue;
+    jobs[index] += fmt::format(" ({} for {})", counted(job.gpus, "GPU"), exact_length(job.runtime));
+  }
+  const std::string interruptions =
+      proof.step > Duration::zero() ? ", with interruptions every " + exact_length(proof.step) : "";
+  return fmt::format(
+      "Between {}, {} cannot be arranged on {}. They need {} GPU-hours in all, and every order was "
+      "tried{}: in each, a job is late.",
+      interval_words(proof.interval, planned.calendar), list_names(jobs, kMostDescribed),
+      cards_of(planned, proof), render::plain(gpu_hours, 1), interruptions);
 }
 
 std::string moves_words(const Planned& planned, const std::vector<planning::Move>& moves) {
@@ -197,16 +217,7 @@ std::string fewest_words(const Planned& planned) {
 std::string proof_words(const Planned& planned, const Proof& proof) {
   if (proof.kind == Proof::Kind::overload) return overload_words(planned, proof);
   if (proof.kind == Proof::Kind::too_short) return too_short_words(planned, proof);
-  std::vector<std::string> jobs;
-  for (const std::size_t index : proof.jobs) {
-    const planning::Job& job = planned.problem.jobs[index];
-    jobs.push_back(fmt::format("{} ({} for {})", job.name, counted(job.gpus, "GPU"),
-                               exact_length(job.runtime)));
-  }
-  return fmt::format(
-      "Between {}, {} cannot be arranged on {}: every order was tried, and in each a job is late.",
-      interval_words(proof.interval, planned.calendar), list_names(jobs, 8),
-      cards_of(planned, proof));
+  return no_order_words(planned, proof);
 }
 
 std::string remedy_words(const Planned& planned, const planning::Remedy& remedy) {

@@ -14,7 +14,7 @@ constexpr Effort kLongestTurn = 150'000;
 constexpr Effort kWorthThreads = 4'000;
 // Up to this many tasks, trying every order of them all may well succeed.
 constexpr std::size_t kMostInWholeSearch = 40;
-constexpr std::size_t kTroubleSpotSizes[] = {5, 8, 12, 16};
+constexpr std::size_t kTroubleSpotSizes[] = {6, 10, 14, 18, 24};
 
 std::vector<Time> ranks_of(const Instance& instance, std::size_t line, const Placements* hint) {
   std::vector<Time> ranks;
@@ -65,23 +65,35 @@ void Attempt::look_for_overload(Effort effort, const Deadline& deadline) {
   if (overload_) verdict_ = Verdict::does_not_fit;
 }
 
-void Attempt::try_every_order(Effort effort, const Deadline& deadline) {
-  const std::size_t count = instance_.tasks.size();
-  const bool whole = count <= kMostInWholeSearch && turns_ % 4 != 3;
-  Group group = instance_.everything();
-  if (!whole) {
-    group = lines_[1].trouble_spot(kTroubleSpotSizes[turns_ / 4 % std::size(kTroubleSpotSizes)]);
-  } else if (spent_ >= 2 * spent_on_orders_) {
-    // It starts afresh each time, so it runs seldom and gets all that has been spent so far.
-    effort = spent_on_orders_ = spent_;
-  } else {
-    return;
-  }
+void Attempt::try_group(Group group, Effort effort, const Deadline& deadline) {
+  slices_.reset();
   std::erase_if(group, [&](std::size_t task) { return instance_.tasks[task].interruptible; });
   Exhausted result = exhaust(fleet_, group, effort, deadline);
   if (result.verdict == Verdict::does_not_fit) without_order_ = group;
-  if (result.verdict == Verdict::fits && group.size() == count) {
+  if (result.verdict == Verdict::fits && group.size() == instance_.tasks.size()) {
     found_by_order_ = std::move(result.placements);
+  }
+}
+
+void Attempt::try_whole(Effort effort, const Deadline& deadline) {
+  try_group(instance_.everything(), effort, deadline);
+  if (found_by_order_ || !without_order_.empty()) return;
+  slices_ = Slices::of(fleet_);
+  if (!slices_) return;
+  const Instance& sliced = slices_->instance();
+  const Exhausted result = exhaust(Fleet(sliced, sizes_), sliced.everything(), effort, deadline);
+  if (result.verdict == Verdict::does_not_fit) without_order_ = sliced.everything();
+  if (result.verdict == Verdict::fits) found_by_order_ = slices_->joined(result.placements);
+}
+
+void Attempt::try_every_order(Effort effort, const Deadline& deadline) {
+  if (instance_.tasks.size() > kMostInWholeSearch || turns_ % 4 == 3) {
+    const std::size_t size = kTroubleSpotSizes[spots_tried_++ % std::size(kTroubleSpotSizes)];
+    try_group(lines_[1].trouble_spot(size), effort, deadline);
+  } else if (spent_ >= 2 * spent_on_whole_) {
+    // It starts afresh each time, so it runs seldom and gets all that has been spent so far.
+    spent_on_whole_ = spent_;
+    try_whole(spent_, deadline);
   }
 }
 
@@ -110,7 +122,11 @@ const Placements& Attempt::placements() const {
 }
 
 Proof Attempt::proof(const Deadline& deadline) const {
-  return overload_ ? *overload_ : no_order_proof(instance_, sizes_, without_order_, deadline);
+  if (overload_) return *overload_;
+  Proof proof =
+      no_order_proof(slices_ ? slices_->instance() : instance_, sizes_, without_order_, deadline);
+  if (slices_) proof.step = Duration(instance_.tick);
+  return proof;
 }
 
 }  // namespace gputally::planning

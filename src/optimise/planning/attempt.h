@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "optimise/planning/local_search.h"
+#include "optimise/planning/slices.h"
 
 namespace gputally::planning {
 
@@ -34,6 +35,8 @@ class Attempt {
   void on_both_lines(const std::function<void(std::size_t)>& work, Effort effort);
   void take_turn(Effort effort, const Deadline& deadline);
   void try_every_order(Effort effort, const Deadline& deadline);
+  void try_whole(Effort effort, const Deadline& deadline);
+  void try_group(Group group, Effort effort, const Deadline& deadline);
 
   const Instance& instance_;
   Sizes sizes_;
@@ -41,12 +44,14 @@ class Attempt {
   std::array<LocalSearch, 2> lines_;
   int turns_ = 0;
   Effort spent_ = 0;
-  Effort spent_on_orders_ = 0;
+  Effort spent_on_whole_ = 0;
+  std::size_t spots_tried_ = 0;
 
   Verdict verdict_ = Verdict::unknown;
   std::optional<Placements> found_by_order_;
   std::optional<Proof> overload_;
   Group without_order_;
+  std::optional<Slices> slices_;  // Where they are searched, and so what that group is of.
 };
 
 }  // namespace gputally::planning

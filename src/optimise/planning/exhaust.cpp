@@ -258,7 +258,8 @@ Proof no_order_proof(const Instance& instance, const Sizes& sizes, const Group& 
     const Span core = fleet.held_core(task);
     const bool in_the_way = std::max(core.start, span.start) < std::min(core.end, span.end);
     if (!in_the_way && std::ranges::count(culprits, task) == 0) continue;
-    proof.jobs.push_back(instance.tasks[task].job);
+    const std::size_t job = instance.tasks[task].job;  // Which several slices may share.
+    if (proof.jobs.empty() || proof.jobs.back() != job) proof.jobs.push_back(job);
     pools |= instance.tasks[task].pools;
   }
   for (std::size_t pool = 0; pool < sizes.size(); ++pool) {

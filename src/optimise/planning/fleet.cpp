@@ -63,8 +63,7 @@ std::vector<Span> pieces_on(const Profile& node, const Task& task, Span window, 
   std::ranges::sort(chosen, {}, &Span::start);
   std::vector<Span> pieces;
   for (const Span piece : chosen) {
-    if (pieces.empty() || pieces.back().end < piece.start) pieces.push_back(piece);
-    pieces.back().end = piece.end;
+    append_piece(pieces, piece);
   }
   return pieces;
 }
@@ -83,6 +82,11 @@ Placement in_pieces(const std::vector<Profile>& pool, const Task& task, Span win
 }
 
 }  // namespace
+
+void append_piece(std::vector<Span>& pieces, Span piece) {
+  if (pieces.empty() || pieces.back().end < piece.start) pieces.push_back(piece);
+  pieces.back().end = piece.end;
+}
 
 Room clipped(const Room& room, Span span) {
   Room part(room.size());

@@ -15,6 +15,9 @@ using Room = std::vector<std::vector<Profile>>;
 
 Room clipped(const Room& room, Span span);
 
+// Joins it to the last piece if the two touch.
+void append_piece(std::vector<Span>& pieces, Span piece);
+
 // How to choose among the places that a task has.
 struct Taste {
   enum class Pieces : std::uint8_t { only_if_needed, earliest, emptiest };

@@ -28,6 +28,7 @@ LocalSearch::LocalSearch(const Fleet& fleet, std::uint64_t seed)
       ranks_(tasks_.size()) {
   for (const Task& task : tasks_) {
     has_dependencies_ = has_dependencies_ || !task.before.empty();
+    has_interruptions_ = has_interruptions_ || task.interruptible;
     has_choices_ = has_choices_ || task.interruptible || !std::has_single_bit(task.pools);
   }
 }
@@ -132,15 +133,27 @@ void LocalSearch::sort_by_rank(Group& group) {
   std::ranges::sort(group, {}, [&](std::size_t task) { return std::pair(ranks_[task], task); });
 }
 
+// An interruptible task may need the gap that another leaves by starting later than it could.
+Span LocalSearch::delayed(std::size_t task, Span window) {
+  const Time tick = fleet_.instance().tick;
+  const Time ticks = std::max<Time>(window.length() - tasks_[task].runtime, 0) / tick;
+  window.start += tick * (below(2) == 0 ? ticks : static_cast<Time>(below(ticks + 1)));
+  return window;
+}
+
 void LocalSearch::place(Room& room, const Group& order, bool varied) {
   for (const std::size_t task : order) {
     placements_[task].pool = Placement::kNowhere;
   }
   const bool all_alike = !varied || below(2) == 0;
+  const bool delays = varied && has_interruptions_ && below(2) == 0;
   const Taste common = varied ? some_taste() : Taste{};
   for (const std::size_t task : order) {
     const Span window = window_among(fleet_.instance(), placements_, task);
-    placements_[task] = fleet_.find(room, task, window, all_alike ? common : some_taste());
+    const Taste taste = all_alike ? common : some_taste();
+    if (delays && below(4) == 0)
+      placements_[task] = fleet_.find(room, task, delayed(task, window), taste);
+    if (!placements_[task].placed()) placements_[task] = fleet_.find(room, task, window, taste);
     fleet_.occupy(room, task, placements_[task]);
   }
 }
@@ -178,7 +191,8 @@ Effort LocalSearch::rearrange(const Group& group, const Deadline& deadline) {
   while (passes < (hastening_ ? kPassesToHasten : kPassesToRepair) && !deadline.passed()) {
     trial = around_group;
     place(trial, order, passes++ > 0 && has_choices_);
-    if (const Cost cost = cost_of(group); cost <= best_cost) {
+    // Moving among equals helps a repair on, but would only shuffle a finished schedule.
+    if (const Cost cost = cost_of(group); hastening_ ? cost < best_cost : cost <= best_cost) {
       best_cost = cost;
       std::ranges::transform(group, best.begin(),
                              [&](std::size_t task) { return placements_[task]; });

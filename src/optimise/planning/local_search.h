@@ -49,6 +49,7 @@ class LocalSearch {
   [[nodiscard]] std::size_t some_group_size();
   [[nodiscard]] Cost cost_of(const Group& group) const;
   [[nodiscard]] Taste some_taste();
+  [[nodiscard]] Span delayed(std::size_t task, Span window);
   void sort_by_rank(Group& group);
   void place(Room& room, const Group& order, bool varied);
   void promote(Group& order);
@@ -66,6 +67,7 @@ class LocalSearch {
   std::vector<std::int64_t> weights_;
   std::vector<Time> ranks_;
   bool has_dependencies_ = false;
+  bool has_interruptions_ = false;
   bool has_choices_ = false;  // Of pool or of pieces.
 };
 

@@ -134,7 +134,8 @@ class Planner {
       plan_.pools[pool].gpus = fewest.sizes[pool];
     }
     // The schedule is there to show that the cards do, so only one that people read is polished.
-    if (instance_.tasks.size() <= kFewTasks) return accept(fewest.sizes, fewest.placements, deadline_);
+    if (instance_.tasks.size() <= kFewTasks)
+      return accept(fewest.sizes, fewest.placements, deadline_);
     plan_.verdict = Verdict::fits;
     plan_.schedule = schedule_of(instance_, fewest.placements);
   }

@@ -81,6 +81,9 @@ struct Proof {
   double available_gpu_hours = 0;
   // Above 1, both count only whole blocks of this many cards: the rest is of no use to these jobs.
   int block = 1;
+
+  // Of no_order: if above zero, interruptions were tried only at multiples of this.
+  Duration step{};
 };
 
 struct Move {
