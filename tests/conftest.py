@@ -58,6 +58,14 @@ def demo_folder(gputally, tmp_path_factory):
     return folder
 
 
+@pytest.fixture
+def no_other_cluster(monkeypatch, tmp_path):
+    """Keeps the program away from any cluster that the user has configured."""
+    monkeypatch.setenv("KUBECONFIG", str(tmp_path / "no-kubeconfig"))
+    for name in [name for name in os.environ if name.startswith("KUBERNETES_")]:
+        monkeypatch.delenv(name)
+
+
 def pytest_collection_modifyitems(items):
     if os.environ.get("GPUTALLY_FULL") == "1":
         return

@@ -1,7 +1,6 @@
 """The Kubernetes client and the admission policy, against a real API server and a faulty one."""
 
 import json
-import os
 import queue
 import subprocess
 import sys
@@ -19,12 +18,7 @@ POLICY = Path(__file__).parent.parent / "deploy" / "admission-policy.yaml"
 PODS = "/api/v1/namespaces/team/pods"
 MANY = 510  # More than a page.
 
-
-@pytest.fixture(autouse=True)
-def no_other_cluster(monkeypatch, tmp_path):
-    monkeypatch.setenv("KUBECONFIG", str(tmp_path / "no-kubeconfig"))
-    for name in [name for name in os.environ if name.startswith("KUBERNETES_")]:
-        monkeypatch.delenv(name)
+pytestmark = pytest.mark.usefixtures("no_other_cluster")
 
 
 @pytest.fixture(scope="module")

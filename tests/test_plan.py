@@ -127,7 +127,7 @@ def history(tmp_path):
     for index in (1, 2, 3):
         lines.append(card(index, 50, range(0, 720, 2), namespace="serve", pod=f"s{index}"))
         lines.append(card(index, 0, range(720, 1441, 2)))
-    return ["--metrics", save(tmp_path / "history.txt", *lines)]
+    return [save(tmp_path / "history.txt", *lines)]
 
 
 def test_jobs_get_what_others_left_free_at_that_hour(gputally, write, history):
@@ -143,7 +143,12 @@ def test_jobs_get_what_others_left_free_at_that_hour(gputally, write, history):
 
 ROW = "a,2,12:00,1h,17:00"
 REFUSED = {
-    "deadline before ready": (f"{HEADER}\n{ROW}\nb,1,17:00,1h,12:00", [], ":3:", "before its ready"),
+    "deadline before ready": (
+        f"{HEADER}\n{ROW}\nb,1,17:00,1h,12:00",
+        [],
+        ":3:",
+        "before its ready",
+    ),
     "wider than the pool": (f"{HEADER}\n{ROW}\nb,8,12:00,1h,17:00", ["--gpus", 4], ":3:", "wider"),
     "cycle": (f"{HEADER},after\n{ROW},b\nb,1,12:00,1h,17:00,a", [], ":2:", "a after b after a"),
     "after itself": (f"{HEADER},after\n{ROW},a", [], ":2:", "cycle"),

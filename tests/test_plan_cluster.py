@@ -5,7 +5,6 @@ No controller runs there, so the tests say when a Job starts and ends.
 
 import itertools
 import json
-import os
 import subprocess
 import time
 from contextlib import contextmanager
@@ -17,12 +16,7 @@ from support.plan_checker import seconds, stamp
 GATE = "kueue.x-k8s.io/admission-gated-by"
 NUMBERS = itertools.count()
 
-
-@pytest.fixture(autouse=True)
-def no_other_cluster(monkeypatch, tmp_path):
-    monkeypatch.setenv("KUBECONFIG", str(tmp_path / "no-kubeconfig"))
-    for name in [name for name in os.environ if name.startswith("KUBERNETES_")]:
-        monkeypatch.delenv(name)
+pytestmark = pytest.mark.usefixtures("no_other_cluster")
 
 
 @pytest.fixture(scope="module")
@@ -247,7 +241,7 @@ def test_kueue_objects_hold_the_quota_and_their_comments_make_a_job(gputally, cl
     ]
     assert objects[3]["spec"]["clusterQueue"] == objects[2]["metadata"]["name"]
 
-    metadata = "\n".join(line[1:] for line in text.split("\n\n")[-1].splitlines()[1:])
+    metadata = "\n".join(line[1:] for line in text.partition('# "b" ')[2].splitlines()[1:])
     spec = json.dumps({"suspend": True, "template": {"spec": pod_spec(1)}})
     job = f"apiVersion: batch/v1\nkind: Job\nspec: {spec}\nmetadata:\n   name: b\n{metadata}\n"
     cluster.kubectl("create", "--validate=false", "--namespace", team.name, "-f-", stdin=job)

@@ -151,12 +151,12 @@ def test_philly_is_solved_and_the_same_each_time(gputally, shared, slack, fewest
     assert short["verdict"] == "does-not-fit"
 
 
-@pytest.mark.full
-def test_philly_with_a_day_of_slack(gputally, shared):
+def test_philly_with_a_day_of_slack_needs_a_search_for_its_proof(gputally, shared):
     path = shared / "cases" / "plan" / "philly-slack-24h.csv"
-    plan = gputally.json("plan", path)
+    plan = gputally.json("plan", path, "--time-limit", "100s")
     check_plan(Case(read_jobs(path)), plan)
-    assert 44 <= plan["lower_bound"] <= plan["min_gpus"] <= 49
+    assert (plan["min_gpus"], plan["lower_bound"]) == (48, 48)
+    assert plan["lower_bound_proof"]["kind"] == "no-order"
 
 
 @pytest.mark.parametrize("node_size", [0, 8])

@@ -73,7 +73,7 @@ Result<void> check(const Flags& flags) {
        "Give one of the two."},
       {!history && (!flags.window.text.empty() || !flags.keep_for.empty() || !flags.batch.empty()),
        "a window or namespaces were given, and no usage history",
-       "Add --prometheus, --metrics or --ledger."},
+       "Add --prometheus, --ledger or files of metrics."},
       {flags.kueue && (flags.apply || format != Format::table), "--kueue only writes YAML",
        "Leave out --apply and --format."},
       {flags.apply && (format == Format::csv || format == Format::html ||
@@ -221,7 +221,6 @@ void declare_capacity(Command& command, Flags& flags) {
   command.option("--capacity", "FILE", flags.capacity, "A table of from, until and free gpus");
   command.option("--prometheus", "URL", flags.history.prometheus,
                  "Use what others left free in this usage history");
-  command.repeated("--metrics", "FILE", flags.history.files, "The same from saved metrics");
   command.option("--ledger", "PATH", flags.history.ledger, "The same from a ledger");
   command.option("--selector", "MATCHERS", flags.history.selector, "Only these series");
   command.option("--ledger-cluster", "NAME", flags.history.cluster, "One cluster of a ledger");
@@ -253,6 +252,7 @@ void add_plan(Command program) {
       program.subcommand("plan", "Whether jobs meet their deadlines, and on how few GPUs");
   command.option("JOBS", " ", flags->jobs,
                  "CSV or YAML of name, gpus, ready, runtime and deadline; - is standard input");
+  command.rest("FILE", flags->history.files, "Saved metrics, to use only what others left free");
   command.list("--gpus", "N", flags->gpus, "The pool: 8, or H100=8,L4=4 (default: the fewest)");
   command.option("--margin", "MARGIN", flags->margin, "Added to each runtime, as in 20% or 10m");
   command.option("--node-size", "N", flags->node_size,

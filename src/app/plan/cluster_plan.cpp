@@ -82,9 +82,9 @@ class Round {
 
   // A node selector has the whole label, and --gpus may name the model in short or not at all.
   planning::Job with_pool_model(planning::Job job) {
+    if (std::ranges::any_of(problem().pools, &std::string::empty, &Pool::model)) job.model.clear();
     for (const Pool& pool : request_.pools) {
-      if (job.model.empty()) break;
-      if (pool.model.empty() || model_matches(pool.model, job.model)) job.model = pool.model;
+      if (!job.model.empty() && model_matches(pool.model, job.model)) job.model = pool.model;
     }
     return job;
   }

@@ -36,6 +36,7 @@ std::vector<queries::Fact> facts_of(const Planned& planned) {
           fewest,
           {.name = "Without a plan",
            .value = render::number(plan.gpus_if_started_at_once, 0),
+           .unit = "GPUs",
            .meaning = "if each job starts as soon as it is ready"}};
 }
 

@@ -3,7 +3,9 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <functional>
 #include <map>
+#include <set>
 
 #include "app/plan/words.h"
 #include "base/render/numbers.h"
@@ -12,6 +14,7 @@ namespace gputally::plan {
 namespace {
 
 using Content = render::Table::Content;
+using Row = render::Gantt::Row;
 using planning::Run;
 using planning::Schedule;
 
@@ -82,14 +85,29 @@ std::string detail_of(const Planned& planned, const Run& run) {
   return detail;
 }
 
+void keep_most_telling(const Planned& planned, std::vector<Row>& rows, std::size_t count) {
+  std::set<std::string_view> in_proof;
+  if (planned.plan.proof) {
+    for (const std::size_t job : planned.plan.proof->jobs) {
+      in_proof.insert(planned.problem.jobs[job].name);
+    }
+  }
+  const auto is_telling = [&](const Row& row) { return row.late() || in_proof.contains(row.name); };
+  if (std::ranges::any_of(rows, is_telling)) std::erase_if(rows, std::not_fn(is_telling));
+  std::ranges::stable_partition(rows, &Row::late);
+  rows.resize(std::min(count, rows.size()));
+  std::ranges::stable_sort(rows, {}, [](const Row& row) { return row.runs.front().start; });
+}
+
 }  // namespace
 
 Drawn drawn_of(const Planned& planned) {
   const planning::Plan& plan = planned.plan;
-  Drawn drawn{.schedule = plan.schedule.empty() ? nullptr : &plan.schedule, .title = "Schedule"};
+  Drawn drawn{.schedule = plan.schedule.empty() ? nullptr : &plan.schedule};
   for (const planning::Pool& pool : plan.pools) {
     drawn.gpus.push_back(pool.gpus);
   }
+  drawn.title = "Schedule on " + gpus_words(plan.pools, drawn.gpus);
   if (plan.remedies.empty()) return drawn;
   // Moved deadlines show where the trouble lies.
   auto remedy =
@@ -114,10 +132,7 @@ render::Gantt gantt_of(const Planned& planned, const Schedule& schedule, std::si
       gantt.rows.push_back({job.name, detail_of(planned, run), {job.ready, job.deadline}});
     gantt.rows[row->second].runs.push_back(run.time);
   }
-  if (gantt.rows.size() > most) {
-    std::ranges::stable_partition(gantt.rows, &render::Gantt::Row::late);
-    gantt.rows.resize(most);
-  }
+  if (gantt.rows.size() > most) keep_most_telling(planned, gantt.rows, most);
   return gantt;
 }
 

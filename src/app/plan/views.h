@@ -19,7 +19,7 @@ struct Drawn {
 
 Drawn drawn_of(const Planned& planned);
 
-// One row for each of the first `most` jobs to start, and before the others, any that is late.
+// Past `most` jobs it keeps those that are late or in the proof, or else the first to start.
 render::Gantt gantt_of(const Planned& planned, const planning::Schedule& schedule,
                        std::size_t most);
 

@@ -9,6 +9,9 @@ namespace gputally::planning {
 namespace {
 
 constexpr Effort kEffortPerTrial = 60'000;
+// So few tasks that a longer search is likely to be exhaustive.
+constexpr std::size_t kFewTasks = 10;
+constexpr Effort kEffortPerSmallTrial = 1'000'000;
 constexpr Effort kEffortToHastenEach = 2'000;
 constexpr Effort kMostEffortToHasten = 500'000;
 constexpr std::size_t kMostSuspects = 24;
@@ -32,7 +35,8 @@ class Trials {
     if (deadline_.passed()) return certain_ = false;
     Attempt attempt(instance, sizes_, &best_, deadline_);
     attempt.look_for_overload(kQuickBound / 4, deadline_);
-    attempt.search(kEffortPerTrial, deadline_);
+    const bool few = instance.tasks.size() <= kFewTasks;
+    attempt.search(few ? kEffortPerSmallTrial : kEffortPerTrial, deadline_);
     if (attempt.open()) certain_ = false;
     if (attempt.verdict() != Verdict::fits) return false;
     best_ = attempt.placements();
@@ -73,22 +77,6 @@ void end_all_by(Instance& instance, Time time) {
 
 Trials::Change deadline_of(std::size_t task) {
   return [task](Instance& instance, Time time) { instance.tasks[task].asked.end = time; };
-}
-
-Placements hastened(const Instance& instance, const Sizes& sizes, const Placements& known,
-                    const Deadline& deadline) {
-  const Fleet fleet(instance, sizes);
-  // In the order of their starts, all move as early as the others let them.
-  std::vector<Time> starts;
-  for (const Placement& placement : known) {
-    starts.push_back(placement.span.start);
-  }
-  LocalSearch shifted(fleet, 1);
-  shifted.place_by_rank(std::move(starts), deadline);
-  LocalSearch search(fleet, 1);
-  search.adopt(shifted.complete() ? shifted.placements() : known);
-  search.hasten(std::min(kEffortToHastenEach * std::ssize(known), kMostEffortToHasten), deadline);
-  return search.placements();
 }
 
 // Places the tasks that are left out, and all that follow them, as soon as there is room.
@@ -200,6 +188,22 @@ Group likeliest(const Instance& instance, const Group& late, const Group& named)
 }
 
 }  // namespace
+
+Placements hastened(const Instance& instance, const Sizes& sizes, const Placements& known,
+                    const Deadline& deadline) {
+  const Fleet fleet(instance, sizes);
+  // In the order of their starts, all move as early as the others let them.
+  std::vector<Time> starts;
+  for (const Placement& placement : known) {
+    starts.push_back(placement.span.start);
+  }
+  LocalSearch shifted(fleet, 1);
+  shifted.place_by_rank(std::move(starts), deadline);
+  LocalSearch search(fleet, 1);
+  search.adopt(shifted.complete() ? shifted.placements() : known);
+  search.hasten(std::min(kEffortToHastenEach * std::ssize(known), kMostEffortToHasten), deadline);
+  return search.placements();
+}
 
 Placements finished_early(const Instance& instance, const Sizes& sizes, Placements known,
                           const Deadline& deadline) {

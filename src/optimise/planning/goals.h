@@ -17,7 +17,11 @@ struct Fewest {
 Fewest fewest_gpus(const Instance& instance, const Sizes& least, Placements known,
                    const Deadline& deadline);
 
-// From a complete schedule, one whose last task ends sooner, and then the others.
+// From a complete schedule, one with a lower sum of ends.
+Placements hastened(const Instance& instance, const Sizes& sizes, const Placements& known,
+                    const Deadline& deadline);
+
+// The same, but first the last task ends as soon as can be found.
 Placements finished_early(const Instance& instance, const Sizes& sizes, Placements known,
                           const Deadline& deadline);
 

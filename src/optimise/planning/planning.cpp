@@ -14,6 +14,7 @@
 namespace gputally::planning {
 namespace {
 
+constexpr std::size_t kFewTasks = 100;
 constexpr Effort kBeforeThoroughBound = 600'000;
 constexpr Effort kUnlimited = std::int64_t{1} << 60U;
 
@@ -66,6 +67,22 @@ Result<void> check_width(const Problem& problem, const Task& task) {
       fmt::format("{} {} GPUs at once{}, which is wider than the pool of {}", subject, task.gpus(),
                   task.gpus() > job.gpus ? " in whole nodes" : "", widest),
       fmt::format("Give --gpus {} or more, or leave it out to find the fewest.", task.gpus()));
+}
+
+// Each node has a timeline of its own, and each job lists its nodes.
+Result<void> check_nodes(const Problem& problem, const Instance& instance) {
+  constexpr std::int64_t kMostNodes = 20'000;
+  constexpr std::int64_t kMostNodesOfJobs = 200'000;
+  if (problem.node_size == 0) return {};
+  std::int64_t of_jobs = 0;
+  for (const Task& task : instance.tasks) {
+    of_jobs += task.nodes;
+  }
+  if (of_jobs <= kMostNodesOfJobs && total_gpus(problem.pools) / problem.node_size <= kMostNodes) {
+    return {};
+  }
+  return bad_input("--node-size: the pool has over 20,000 nodes, or the jobs take over 200,000",
+                   "Check the counts of GPUs, or plan without a node size.");
 }
 
 // The chain of tasks that overruns its time the most.
@@ -134,8 +151,9 @@ class Planner {
       plan_.pools[pool].gpus = fewest.sizes[pool];
     }
     // The schedule is there to show that the cards do, so only one that people read is polished.
-    if (instance_.tasks.size() <= kFewTasks)
-      return accept(fewest.sizes, fewest.placements, deadline_);
+    if (instance_.tasks.size() <= kFewTasks) {
+      fewest.placements = hastened(instance_, fewest.sizes, fewest.placements, deadline_);
+    }
     plan_.verdict = Verdict::fits;
     plan_.schedule = schedule_of(instance_, fewest.placements);
   }
@@ -254,8 +272,6 @@ class Planner {
     }
   }
 
-  static constexpr std::size_t kFewTasks = 100;
-
   const Problem& problem_;
   Instance instance_;
   Deadline deadline_;
@@ -279,6 +295,7 @@ Result<Plan> plan(const Problem& problem) {
   std::vector<Pool> pools = problem.pools.empty() ? pools_for_models(problem.jobs) : problem.pools;
   TRY(check_models(problem));
   Instance instance = TRY(instance_of(problem.jobs, pools, problem.node_size));
+  TRY(check_nodes(problem, instance));
   for (const Task& task : instance.tasks) {
     if (!problem.pools.empty()) TRY(check_width(problem, task));
   }

@@ -1,6 +1,7 @@
 # {{{verdict}}}
 # Kueue has no deadlines, so these objects only set the quota. To keep the plan's order, create each
-# Job with the metadata at the end of this file, and run `gputally plan --cluster --apply{{{flags}}}`.
+# Job with the metadata at the end of this file, and run
+#   gputally plan --cluster --apply{{{flags}}}
 # The gate needs Kueue 0.19, or the AdmissionGatedBy feature of 0.17 or 0.18; otherwise it is ignored.
 {{#flavors}}
 ---
@@ -44,8 +45,8 @@ metadata:
   namespace: {{{namespace}}}
 spec:
   clusterQueue: {{{queue}}}
-{{#jobs}}
 
+{{#jobs}}
 # {{{name}}}{{#start}} starts at {{{start}}}{{/start}}:
 #   labels:
 #     kueue.x-k8s.io/queue-name: {{{queue}}}
@@ -53,8 +54,6 @@ spec:
 #     kueue.x-k8s.io/admission-gated-by: gputally.io/plan
 #     gputally.io/ready: "{{{ready}}}"
 #     gputally.io/runtime: {{{runtime}}}
-#     gputally.io/deadline: "{{{deadline}}}"
-{{#after}}
-#     gputally.io/after: {{{after}}}
-{{/after}}
+#     gputally.io/deadline: "{{{deadline}}}"{{#after}}
+#     gputally.io/after: {{{after}}}{{/after}}
 {{/jobs}}
