@@ -94,7 +94,9 @@ def test_real_traces_count_each_call_once(gputally, shared, name, tokens, cost, 
     assert ("(8 more like it)" in " ".join(done.stderr.split())) == warns
 
 
-@pytest.mark.parametrize("encoding", ["protobuf", "gzip", "framed", "json", "snake_case", "console"])
+@pytest.mark.parametrize(
+    "encoding", ["protobuf", "gzip", "framed", "json", "snake_case", "console"]
+)
 def test_the_sdks_spans_arrive_whole_in_any_order_and_split(gputally, sdk_traces, encoding):
     folder, wanted = sdk_traces
     files = sorted(folder.glob(f"*.{encoding}"))
@@ -108,7 +110,10 @@ def test_the_sdks_spans_may_reach_a_ledger_late_and_twice(gputally, sdk_traces, 
     ledger = tmp_path / "ledger.db"
     for name in ("3.protobuf", "2.json", "0.console", "1.gzip", "2.framed"):
         gputally.ok("collect", folder / name, "--ledger", ledger)
-    assert totals(gputally, "--ledger", ledger, "--start", "2026-01-01", "--end", "2035-01-01") == wanted
+    assert (
+        totals(gputally, "--ledger", ledger, "--start", "2026-01-01", "--end", "2035-01-01")
+        == wanted
+    )
 
 
 def test_the_example_runs(gputally, sdk_python):
@@ -117,7 +122,11 @@ def test_the_example_runs(gputally, sdk_python):
     attempts, verified = traces.count('"resolve-ticket"'), traces.count('verified": true')
     assert attempts > 20 >= verified > 0
     config = ("--config", ROOT / "examples" / "gputally.yaml")
-    assert totals(gputally, "-", *config, stdin=traces) == [4000 * attempts, 400 * attempts, verified]
+    assert totals(gputally, "-", *config, stdin=traces) == [
+        4000 * attempts,
+        400 * attempts,
+        verified,
+    ]
 
 
 @pytest.mark.parametrize(
@@ -152,7 +161,11 @@ def test_plain_calls(gputally, save, tmp_path, calls):
     assert totals(gputally, path) == [2000, 50, 1]
     for _ in range(2):
         gputally.ok("collect", path, "--ledger", ledger)
-    assert totals(gputally, "--ledger", ledger, "--start", "2026-09-01", "--end", "2026-11-01") == [2000, 50, 1]
+    assert totals(gputally, "--ledger", ledger, "--start", "2026-09-01", "--end", "2026-11-01") == [
+        2000,
+        50,
+        1,
+    ]
 
 
 @pytest.mark.parametrize(
@@ -165,7 +178,9 @@ def test_plain_calls(gputally, save, tmp_path, calls):
     ],
     ids=["truncated", "cycle", "negative", "absurd"],
 )
-def test_bad_input_names_the_place_and_stores_nothing(gputally, save, three_traces, second_line, cause):
+def test_bad_input_names_the_place_and_stores_nothing(
+    gputally, save, three_traces, second_line, cause
+):
     path = save("bad.jsonl", export(span(1, 1, tokens=5)) + second_line)
     ledger = path.with_name("ledger.db")
     gputally.ok("collect", three_traces, "--ledger", ledger)
@@ -190,7 +205,9 @@ def test_a_late_child_shows_that_its_parent_only_repeated_it(gputally, save, tmp
 
 def test_a_verdict_may_come_early_or_be_corrected(gputally, save, tmp_path):
     ledger = tmp_path / "ledger.db"
-    yes, no = (save(f"{word}.csv", f"trace_id,outcome,verified\n1,a,{word}\n") for word in ("yes", "no"))
+    yes, no = (
+        save(f"{word}.csv", f"trace_id,outcome,verified\n1,a,{word}\n") for word in ("yes", "no")
+    )
     gputally.ok("collect", "--outcomes", yes, "--ledger", ledger)
     gputally.ok("collect", save("t.json", export(span(1, 1, tokens=5))), "--ledger", ledger)
     assert totals(gputally, "--ledger", ledger, *SEPTEMBER)[2] == 1

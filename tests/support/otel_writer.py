@@ -71,7 +71,9 @@ def write(folder: Path) -> None:
             "framed": len(binary).to_bytes(4, "big") + binary,
             "json": MessageToJson(request, sort_keys=True).encode(),
             "snake_case": snake_case.encode(),
-            "console": "".join(s.to_json() for s in parts[index]).encode() if index < PARTS else binary,
+            "console": "".join(s.to_json() for s in parts[index]).encode()
+            if index < PARTS
+            else binary,
         }.items():
             (folder / f"{index}.{encoding}").write_bytes(contents)
 

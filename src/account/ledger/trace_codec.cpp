@@ -89,7 +89,7 @@ bool decode_spans(std::string_view packed, std::uint32_t trace, traces::Place pl
   while (message.next(kSpan, pbf_wire_type::length_delimited)) {
     Span span{.place = place, .trace = trace};
     read_span(message.get_message(), span, recording);
-    recording.spans.push_back(span);
+    recording.add(span);
   }
   return true;
 } catch (const protozero::exception&) {

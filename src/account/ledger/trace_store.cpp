@@ -70,7 +70,7 @@ class TraceWriter {
     for (; index < recording_.spans.size(); ++index) {
       spans.push_back(index);
     }
-    const std::int64_t start = traces::start_of(spans, recording_);
+    const std::int64_t start = recording_.traces[trace].start;
     if (start == 0) {
       return bad_input(
           recording_.describe(first) + ": this has no time, and a ledger keeps history",
@@ -237,7 +237,7 @@ Result<std::int64_t> check_traces(sql::Database& database, std::vector<std::stri
   sql::Rows row = TRY(database.query("SELECT id, spans FROM traces"));
   for (; TRY(row.next()); ++count) {
     Recording one;
-    if (!decode_spans(row.bytes(1), 0, {}, one) && faults.size() < most_faults) {
+    if (!decode_spans(row.bytes(1), one.trace({}), {}, one) && faults.size() < most_faults) {
       faults.push_back(unreadable(row.bytes(0)));
     }
   }

@@ -65,10 +65,10 @@ class Assembler {
   std::vector<Started> traces_in(Interval window) {
     std::vector<Started> order;
     for (std::uint32_t trace = 0; trace < recording_.traces.size(); ++trace) {
+      const std::int64_t start = recording_.traces[trace].start;
       if (spans_[trace].empty()) {
         note_absent(trace);
-      } else if (const auto start = start_of(spans_[trace], recording_);
-                 window.contains(instant_of(start))) {
+      } else if (window.contains(instant_of(start))) {
         order.push_back({start, trace});
       }
     }
@@ -118,6 +118,7 @@ class Assembler {
 
   // Leaves the part empty.
   void append(Part& part) {
+    forget_responses_before(part.traces.front().interval.start);
     std::span<const FoundStep> rest = part.steps;
     for (Trace& trace : part.traces) {
       trace.first_step = activity_.steps.size();
@@ -141,10 +142,19 @@ class Assembler {
     part.steps.clear();
   }
 
+  // No later trace can overlap those calls, and a small table stays in the cache.
+  void forget_responses_before(Instant start) {
+    if (responses_.size() < 2 * responses_kept_) return;
+    responses_.forget_if([&](std::uint32_t after_step) {
+      return activity_.steps[after_step - 1].interval.end < start;
+    });
+    responses_kept_ = responses_.size();
+  }
+
   // A gateway that is passed no context starts a trace of its own for the same call.
   bool is_in_earlier_trace(const FoundStep& found, const Trace& trace) {
-    if (found.span->response == 0 || found.step.tokens == records::Tokens{}) return false;
-    std::uint32_t& after_step = responses_[found.span->response];
+    if (found.response == 0 || found.step.tokens == records::Tokens{}) return false;
+    std::uint32_t& after_step = responses_[found.response];
     if (after_step != 0 && after_step <= trace.first_step &&
         coincide(activity_.steps[after_step - 1], found.step)) {
       enrich(activity_.steps[after_step - 1], found.step);
@@ -159,13 +169,15 @@ class Assembler {
   const ByTrace spans_;
   const ByTrace claims_;
   Notices notices_;
-  HashTally responses_;
+  HashTally responses_;  // From each reply to one past its step.
+  std::size_t responses_kept_ = 0;
   Activity activity_;
 };
 
 }  // namespace
 
 Result<Activity> assemble(Recording recording, Interval window) {
+  recording.close();
   follow_responses(recording);
   Activity activity = TRY(Assembler(recording).assemble(window));
   activity.names = std::move(recording.names);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 
 namespace gputally::traces {
@@ -14,6 +15,8 @@ class HashTally {
 
   // 0 at first.
   std::uint32_t& operator[](std::uint64_t hash);
+  [[nodiscard]] std::size_t size() const;
+  void forget_if(const std::function<bool(std::uint32_t number)>& is_stale);
 
  private:
   struct Table;

@@ -75,10 +75,12 @@ Result<void> Recorder::add_entry(const otlp::Batch& batch, const otlp::Entry& en
       break;
   }
   if (recording_.spans.size() == index) return {};
+  const Span& span = recording_.spans[index];
+  // Events without times of their own keep their order, just before the span's end.
+  std::int64_t untimed = std::max<std::int64_t>(0, span.end - entry.events.count - 1);
   for (const otlp::Event& event : batch.events_of(entry)) {
-    const Span& span = recording_.spans[index];
     add_claims(Fields(batch.attributes_of(event)), recording_.traces[span.trace].id,
-               event.time != 0 ? event.time : span.end);
+               event.time != 0 ? event.time : ++untimed);
   }
   return {};
 }
@@ -109,7 +111,7 @@ Result<void> Recorder::add_span(const Fields& fields, const otlp::Entry& entry) 
       return place() + ": this has no time, so it is counted on 1970-01-01 and in no other window.";
     });
   }
-  recording_.spans.push_back(span);
+  recording_.add(span);
   processes_.push_back(entry.process.empty() ? 0 : recording_.name(entry.process));
   add_claims(fields, entry.trace, span.end);
   return {};

@@ -24,11 +24,10 @@ std::optional<std::int64_t> unix_nanoseconds(std::string_view text) {
   }
   if (number * static_cast<double>(unit) > static_cast<double>(kLatestNanoseconds))
     return std::nullopt;
-  const double whole = std::floor(number);
-  // A double holds microseconds at best.
-  const std::int64_t part =
-      std::llround((number - whole) * static_cast<double>(unit) / 1000) * 1000;
-  return static_cast<std::int64_t>(whole) * unit + part;
+  // A double cannot hold nanoseconds since 1970, and keeps microseconds at best of a fraction.
+  std::int64_t whole = 0;
+  if (std::from_chars(text.begin(), text.end(), whole).ptr == text.end()) return whole * unit;
+  return std::llround(number * static_cast<double>(unit) / 1000) * 1000;
 }
 
 // As a spreadsheet rewrites an id of digits alone: 1.23457E+31.

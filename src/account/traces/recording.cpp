@@ -41,6 +41,14 @@ std::uint32_t& HashTally::operator[](std::uint64_t hash) {
   return table_->numbers[hash];
 }
 
+std::size_t HashTally::size() const {
+  return table_->numbers.size();
+}
+
+void HashTally::forget_if(const std::function<bool(std::uint32_t)>& is_stale) {
+  erase_if(table_->numbers, [&](const auto& entry) { return is_stale(entry.second); });
+}
+
 void Spans::add_page() {
   std::vector<Span>& page = pages_.emplace_back();
   // Most inputs are small.
@@ -85,6 +93,16 @@ std::uint32_t Recording::add_source(Source source) {
   return sources.size() - 1;
 }
 
+void Recording::add(const Span& span) {
+  std::int64_t& start = traces[span.trace].start;
+  if (span.start != 0 && (start == 0 || span.start < start)) start = span.start;
+  spans.push_back(span);
+}
+
+void Recording::close() {
+  indexes_.reset();
+}
+
 std::string Recording::describe(Place place) const {
   const Source& source = sources[place.source];
   if (source.counts == Source::Counts::nothing) return source.name;
@@ -111,15 +129,6 @@ bool is_better_copy(const Span& a, const Span& b, const Recording& recording) {
                       std::string_view(recording.names[span.name]));
   };
   return fullness(a) > fullness(b);
-}
-
-std::int64_t start_of(std::span<const std::uint32_t> spans, const Recording& recording) {
-  std::int64_t first = 0;
-  for (const std::uint32_t index : spans) {
-    const std::int64_t start = recording.spans[index].start;
-    if (start != 0 && (first == 0 || start < first)) first = start;
-  }
-  return first;
 }
 
 }  // namespace gputally::traces

@@ -117,7 +117,8 @@ struct Claim {
 
 struct TraceKey {
   otlp::Id id;
-  Name spelling = 0;  // Where a table does not write it in hex.
+  Name spelling = 0;       // Where a table does not write it in hex.
+  std::int64_t start = 0;  // Of its earliest span that has one.
 };
 
 class Recording {
@@ -132,6 +133,10 @@ class Recording {
   std::uint32_t origin(const Origin& origin);
   std::uint32_t trace(otlp::Id id, std::string_view spelling = {});
   std::uint32_t add_source(Source source);
+  // Gives back the memory that those functions need. None may be called again.
+  void close();
+
+  void add(const Span& span);
 
   // As in "traces.json:7".
   [[nodiscard]] std::string describe(Place place) const;
@@ -139,12 +144,12 @@ class Recording {
   [[nodiscard]] std::string describe(const Span& span) const;
   [[nodiscard]] std::string trace_id(std::uint32_t trace) const;
 
-  Spans spans;
   std::vector<Claim> claims;               // In the order of their arrival,
   std::vector<BatchResult> batch_results;  // as are these.
   Notices notices;
   std::vector<Source> sources;
   // Only the functions above may add to these.
+  Spans spans;
   std::vector<std::string> names = {""};
   std::vector<Origin> origins = {Origin{}};
   std::vector<TraceKey> traces;
@@ -159,14 +164,17 @@ class ByTrace {
  public:
   template <class Items>
   ByTrace(const Items& items, std::size_t traces) : ends_(traces + 1), order_(items.size()) {
+    // The items are large, so they are passed over only once.
+    std::vector<std::uint32_t> owners(items.size());
     for (std::size_t item = 0; item < items.size(); ++item) {
-      ++ends_[items[item].trace];
+      owners[item] = items[item].trace;
+      ++ends_[owners[item]];
     }
     for (std::size_t trace = 1; trace <= traces; ++trace) {
       ends_[trace] += ends_[trace - 1];
     }
     for (std::size_t item = items.size(); item-- > 0;) {
-      order_[--ends_[items[item].trace]] = static_cast<std::uint32_t>(item);
+      order_[--ends_[owners[item]]] = static_cast<std::uint32_t>(item);
     }
   }
 
@@ -182,8 +190,5 @@ class ByTrace {
 
 // Whether `a` is the copy to keep of a span that was sent twice: the later or fuller one.
 bool is_better_copy(const Span& a, const Span& b, const Recording& recording);
-
-// Of the earliest of these spans that has one.
-std::int64_t start_of(std::span<const std::uint32_t> spans, const Recording& recording);
 
 }  // namespace gputally::traces

@@ -98,7 +98,7 @@ const std::vector<FoundStep>& StepFinder::find(const Tree& tree, Name workflow) 
 }
 
 std::uint32_t StepFinder::add(const Span& span, StepKind kind) {
-  steps_.push_back({step_of(span, kind), &span});
+  steps_.push_back({step_of(span, kind), &span, span.response});
   return steps_.size() - 1;
 }
 
@@ -202,9 +202,9 @@ void StepFinder::merge_twins() {
   responses_.clear();
   bool mixed = false;
   const Span* last = nullptr;
-  for (const auto& [step, span] : steps_) {
+  for (const auto& [step, span, response] : steps_) {
     if (!is_call(step)) continue;
-    if (span->response != 0) responses_.push_back(span->response);
+    if (response != 0) responses_.push_back(response);
     mixed = mixed || (last != nullptr && last->instrumentation != span->instrumentation);
     last = span;
   }
@@ -212,9 +212,9 @@ void StepFinder::merge_twins() {
   if (std::ranges::adjacent_find(responses_) != responses_.end()) {
     // Some servers reuse their ids, so an id alone proves nothing.
     merge_neighbours(
-        [](const FoundStep& found) { return found.span->response; },
+        [](const FoundStep& found) { return found.response; },
         [](const FoundStep& a, const FoundStep& b) {
-          return a.span->response != 0 && a.span->response == b.span->response &&
+          return a.response != 0 && a.response == b.response &&
                  (overlap(a.step, b.step) || same_counts(a.step.tokens, b.step.tokens));
         });
   }
@@ -228,7 +228,7 @@ void StepFinder::merge_twins() {
       },
       [&](const FoundStep& a, const FoundStep& b) {
         return a.span->instrumentation != b.span->instrumentation &&
-               (a.span->response == 0 || b.span->response == 0) && has_usage(*a.span) &&
+               (a.response == 0 || b.response == 0) && has_usage(*a.span) &&
                same_counts(a.step.tokens, b.step.tokens) && nearly_same_time(*a.span, *b.span) &&
                (model(a.step).contains(model(b.step)) || model(b.step).contains(model(a.step)));
       });
@@ -240,11 +240,12 @@ void StepFinder::finish() {
     const Span& span = *found.span;
     return std::tuple(span.start, span.end, span.start == 0 ? span.place.line : 0, span.id);
   });
-  for (auto& [step, span] : steps_) {
+  for (FoundStep& found : steps_) {
+    Step& step = found.step;
     if (step.model == 0) step.model = step.requested_model;
     if (!step.usage_unknown || step.failed) continue;
     notices_.add(Notice::no_usage, [&] {
-      return recording_.describe(*span) +
+      return recording_.describe(*found.span) +
              ": this call has no token counts that can be read, so its "
              "cost is unknown. A stream reports them only when asked to.";
     });

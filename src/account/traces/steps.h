@@ -10,6 +10,7 @@ namespace gputally::traces {
 struct FoundStep {
   Step step;
   const Span* span = nullptr;
+  std::uint64_t response = 0;  // The span's, at hand.
 };
 
 // Finds each call of a trace once, however many spans tell of it. It is reused, like Tree.

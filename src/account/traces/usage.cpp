@@ -16,14 +16,21 @@ struct Stated {
   std::int64_t operator[](Field field) const { return counts[static_cast<std::size_t>(field)]; }
 };
 
+// As nearly every count is written.
+std::optional<std::int64_t> plain_count(std::string_view text) {
+  if (text.size() > 9) return std::nullopt;
+  std::int64_t count = 0;
+  for (const char digit : text) {
+    if (digit < '0' || digit > '9') return std::nullopt;
+    count = count * 10 + (digit - '0');
+  }
+  return count;
+}
+
 // Empty for what is no number at all.
 Result<std::optional<std::int64_t>> read_count(const Fields& fields, Field field) {
   const std::string_view text = trimmed(fields[field]);
   double count = 0;
-  std::uint32_t whole = 0;
-  const auto plain = std::from_chars(text.begin(), text.end(), whole);
-  if (plain.ptr == text.end() && plain.ec == std::errc() && whole <= kMaxTokens) return whole;
-
   const auto [end, error] = std::from_chars(text.begin(), text.end(), count);
   if (text.empty() || end != text.end() || std::isnan(count)) return std::nullopt;
   const auto refuse = [&](std::string_view cause) {
@@ -70,7 +77,8 @@ Result<Usage> read_usage(const Fields& fields, Role role) {
   for (std::size_t index = 0; index < stated.counts.size(); ++index) {
     const auto field = static_cast<Field>(index);
     if (!fields.has(field)) continue;
-    const std::optional<std::int64_t> count = TRY(read_count(fields, field));
+    std::optional<std::int64_t> count = plain_count(fields[field]);
+    if (!count) count = TRY(read_count(fields, field));
     if (!count) usage.unreadable = field;
     stated.counts[index] = count.value_or(0);
   }

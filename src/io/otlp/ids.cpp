@@ -1,6 +1,7 @@
 #include "io/otlp/ids.h"
 
 #include <array>
+#include <bit>
 #include <cstring>
 #include <optional>
 
@@ -21,30 +22,44 @@ constexpr Digits digits_of(std::string_view alphabet, std::string_view other_alp
   return digits;
 }
 
-constexpr Digits kHexDigits = digits_of(kHex, "0123456789ABCDEF");
 constexpr Digits kBase64Digits =
     digits_of("ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/",
               "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-_");
 
-// Adds kNoDigit to `seen` if the text is not hex.
-std::uint64_t hex_word(std::string_view text, std::uint8_t& seen) {
-  std::uint64_t word = 0;
-  for (const unsigned char letter : text) {
-    seen |= kHexDigits[letter];
-    word = word << 4U | kHexDigits[letter];
+// Of eight digits' values, the first in the lowest byte.
+std::uint64_t packed(std::uint64_t digits) {
+  digits = (digits << 4U | digits >> 8U) & 0x00FF00FF00FF00FFU;
+  digits = (digits << 8U | digits >> 16U) & 0x0000FFFF0000FFFFU;
+  return (digits << 16U | digits >> 32U) & 0xFFFFFFFFU;
+}
+
+// Up to 16 digits, all at once: every span has four such words.
+[[gnu::always_inline]] inline std::optional<std::uint64_t> hex_word(std::string_view text) {
+  using Bytes = std::uint8_t __attribute__((vector_size(16)));
+  using Halves = std::uint64_t __attribute__((vector_size(16)));
+  if (text.empty()) return 0;
+  Bytes bytes = Bytes{} + '0';
+  if (text.size() == sizeof bytes) {
+    std::memcpy(&bytes, text.data(), sizeof bytes);
+  } else {
+    text.copy(reinterpret_cast<char*>(&bytes) + sizeof bytes - text.size(), text.size());
   }
-  return word;
+  const Bytes digits = bytes - '0';
+  const Bytes letters = (bytes | ' ') - 'a';
+  const auto wrong = std::bit_cast<Halves>((digits > 9) & (letters > 5));
+  if ((wrong[0] | wrong[1]) != 0) return std::nullopt;
+  const auto values = std::bit_cast<Halves>(digits > 9 ? letters + 10 : digits);
+  return packed(values[0]) << 32U | packed(values[1]);
 }
 
 std::optional<Id> from_hex(std::string_view text) {
   if (text.starts_with("0x")) text.remove_prefix(2);
   if (text.size() > 32) return std::nullopt;
   const std::size_t high_digits = text.size() > 16 ? text.size() - 16 : 0;
-  std::uint8_t seen = 0;
-  const Id id{hex_word(text.substr(0, high_digits), seen),
-              hex_word(text.substr(high_digits), seen)};
-  if ((seen & kNoDigit) != 0) return std::nullopt;
-  return id;
+  const std::optional<std::uint64_t> high = hex_word(text.substr(0, high_digits));
+  const std::optional<std::uint64_t> low = hex_word(text.substr(high_digits));
+  if (!high || !low) return std::nullopt;
+  return Id{*high, *low};
 }
 
 std::optional<Id> from_base64(std::string_view text) {
@@ -110,7 +125,11 @@ std::uint64_t stable_hash(std::string_view text, std::uint64_t seed) {
     std::memcpy(&word, text.data(), sizeof word);
     hash = mix(hash ^ word);
   }
-  return mix(mix(hash ^ id_of_bytes(text).low));
+  word = 0;
+  for (const unsigned char byte : text) {
+    word = word << 8U | byte;
+  }
+  return mix(mix(hash ^ word));
 }
 
 }  // namespace gputally::otlp

@@ -73,29 +73,33 @@ std::string JsonText::unescaped() const {
   }
 }
 
-void JsonCursor::pass_escapes() {
-  for (; *at_ != '"'; at_ = plain_end(at_ + 1)) {
-    if (*at_ == '\\') ++at_;
-    if (*at_ == '\n' || *at_ == '\r') fail("the line ends inside a string, as if it was cut short");
-    if (static_cast<unsigned char>(*at_) < ' ') fail("a string holds a control character");
+const char* JsonCursor::escaped_end(const char* at) {
+  for (; *at != '"'; at = plain_end(at + 1)) {
+    if (*at == '\\') ++at;
+    if (*at == '\n' || *at == '\r') {
+      throw JsonFault{at, "the line ends inside a string, as if it was cut short"};
+    }
+    if (static_cast<unsigned char>(*at) < ' ')
+      throw JsonFault{at, "a string holds a control character"};
   }
+  return at;
 }
 
-std::string_view JsonCursor::bare_word() {
-  const char* const start = at_;
-  while (is_digit(*at_)) {
-    ++at_;
+std::string_view JsonCursor::bare_word(const char* start) {
+  const char* at = start;
+  while (is_digit(*at)) {
+    ++at;
   }
-  const bool whole_number = at_ != start && !is_in_word(*at_);
-  while (is_in_word(*at_)) {
-    ++at_;
+  const bool whole_number = at != start && !is_in_word(*at);
+  while (is_in_word(*at)) {
+    ++at;
   }
-  const std::string_view word(start, at_);
+  const std::string_view word(start, at);
   // A word that reaches the end of the text may go on.
-  if (*at_ == '\0' || !(whole_number || is_value(word))) {
-    fail("a string, a number, true, false or null should come here");
+  if (*at == '\0' || !(whole_number || is_value(word))) {
+    throw JsonFault{at, "a string, a number, true, false or null should come here"};
   }
-  return word == "null" ? std::string_view() : word;
+  return word;
 }
 
 void JsonCursor::skip(int depth) {

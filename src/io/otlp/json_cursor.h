@@ -33,7 +33,7 @@ struct JsonText {
 class JsonCursor {
  public:
   // That many zero bytes must follow the text. They end every loop, so none checks its bounds.
-  static constexpr std::size_t kPadding = 32;
+  static constexpr std::size_t kPadding = 64;
   static constexpr int kMaxDepth = 200;
 
   explicit JsonCursor(const char* text) : at_(text) {}
@@ -60,7 +60,7 @@ class JsonCursor {
   // Exactly these bytes, with no space before them.
   template <std::size_t kSize>
   bool take_exactly(const char (&text)[kSize]) {
-    static_assert(kSize <= kPadding);
+    static_assert(kSize <= kPadding / 2);
     if (std::memcmp(at_, text, kSize - 1) != 0) return false;
     at_ += kSize - 1;
     return true;
@@ -69,22 +69,38 @@ class JsonCursor {
     if (!take(mark)) fail(otherwise);
   }
 
-  JsonText string() {
+  [[gnu::always_inline]] JsonText string() {
     expect('"', "a string in double quotes should start here");
     const char* const start = at_;
     at_ = plain_end(at_);
     const bool escaped = *at_ != '"';
     if (escaped) [[unlikely]] {
-      pass_escapes();
+      at_ = escaped_end(at_);
     }
     return {{start, at_++}, escaped};
   }
-  JsonText scalar() { return peek() == '"' ? string() : JsonText{bare_word()}; }
+  [[gnu::always_inline]] JsonText scalar() {
+    if (peek() == '"') return string();
+    const std::string_view word = bare_word(at_);
+    at_ = word.end();
+    return {word == "null" ? std::string_view() : word};
+  }
   // A member's name, and the colon after it.
-  std::string_view key() {
+  [[gnu::always_inline]] std::string_view key() {
     const std::string_view name = string().raw;
     expect(':', "a colon should follow the name");
     return name;
+  }
+  // A member that is likely to come next, with the comma before it. It is not scanned for, which is
+  // several times faster.
+  template <std::size_t kSize>
+  bool take_member(const char (&name_and_colon)[kSize]) {
+    if (*at_ != ',') return false;
+    const char* const comma = at_;
+    at_ += at_[1] == ' ' ? 2 : 1;
+    if (take_exactly(name_and_colon)) return true;
+    at_ = comma;
+    return false;
   }
   void skip(int depth = 0);
 
@@ -123,11 +139,11 @@ class JsonCursor {
 
   bool open(char mark, const char* otherwise) {
     if (take(mark)) return true;
-    if (*at_ != 'n' || !bare_word().empty()) fail(otherwise);
+    if (*at_ != 'n' || !scalar().raw.empty()) fail(otherwise);
     return false;
   }
-  void pass_escapes();
-  std::string_view bare_word();
+  static const char* escaped_end(const char* at);
+  static std::string_view bare_word(const char* start);
 
   const char* at_;
   std::uint32_t line_ends_ = 0;

@@ -1,6 +1,6 @@
 #include "io/otlp/json_records.h"
 
-#include <charconv>
+#include <cstring>
 
 #include "base/core/text.h"
 
@@ -8,7 +8,27 @@ namespace gputally::otlp {
 namespace {
 
 constexpr std::int64_t kMicrosecond = 1000;
-constexpr int kDeepestColumn = 3;
+
+// False for anything but up to 19 digits. std::from_chars takes several times as long.
+bool read_digits(std::string_view digits, std::int64_t& count) {
+  if (digits.size() > 19) return false;
+  std::uint64_t number = 0;
+  for (std::uint64_t eight = 0; digits.size() >= sizeof eight; digits.remove_prefix(sizeof eight)) {
+    std::memcpy(&eight, digits.data(), sizeof eight);
+    eight ^= 0x3030303030303030U;
+    if (((eight | (eight + 0x0606060606060606U)) & 0xF0F0F0F0F0F0F0F0U) != 0) return false;
+    // Neighbours are joined into twos, fours and then all eight.
+    eight = (eight * 10 + (eight >> 8U)) & 0x00FF00FF00FF00FFU;
+    eight = (eight * 100 + (eight >> 16U)) & 0x0000FFFF0000FFFFU;
+    number = number * 100'000'000 + ((eight * 10'000 + (eight >> 32U)) & 0xFFFFFFFFU);
+  }
+  for (const char digit : digits) {
+    if (digit < '0' || digit > '9') return false;
+    number = number * 10 + (digit - '0');
+  }
+  count = static_cast<std::int64_t>(number);
+  return true;
+}
 
 }  // namespace
 
@@ -22,68 +42,13 @@ std::int64_t JsonRecords::time(std::int64_t nanoseconds_in_unit) {
   const std::int64_t most = INT64_MAX / 2 / nanoseconds_in_unit;
   const std::string_view digits = json_.scalar().raw;
   std::int64_t count = 0;
-  const auto [end, error] = std::from_chars(digits.begin(), digits.end(), count);
-  if (!digits.empty() && (end != digits.end() || error != std::errc())) {
+  if (!read_digits(digits, count)) {
     const double number = parse_number(digits).value_or(-1);
     count =
         number >= 0 && number < static_cast<double>(most) ? static_cast<std::int64_t>(number) : -1;
   }
   if (count < 0 || count > most) json_.fail("this is not a time between 1970 and 2116");
   return count * nanoseconds_in_unit;
-}
-
-void JsonRecords::keep(Key key, JsonText value, Attributes& into) {
-  if (key == kUnwanted || value.raw.empty()) return;
-  into.push_back({key, value.decoded(batch_.texts)});
-}
-
-JsonText JsonRecords::plain_value() {
-  const char first = json_.peek();
-  if (first != '{' && first != '[') return json_.scalar();
-  json_.skip();
-  return {kCompound};
-}
-
-// As in {"intValue": "25"}. Jaeger's values are bare.
-JsonText JsonRecords::any_value() {
-  if (json_.peek() != '{') return plain_value();
-  JsonText value;
-  json_.members([&](std::string_view /*type*/) { value = plain_value(); });
-  return value;
-}
-
-void JsonRecords::read_pair(Attributes& into) {
-  // Most of any export is pairs in just this form, so their names are not scanned for.
-  const JsonCursor start = json_;
-  json_.peek();
-  if (json_.take_exactly(R"({"key":)")) {
-    const Key key = vocabulary_.find(json_.string().raw);
-    if ((json_.take_exactly(R"(,"value":{)") || json_.take_exactly(R"(, "value": {)")) &&
-        (json_.take_exactly(R"("stringValue":)") || json_.take_exactly(R"("intValue":)"))) {
-      const JsonText value = json_.scalar();
-      if (json_.take_exactly("}}")) return keep(key, value, into);
-    }
-    json_ = start;
-  }
-
-  Key key = kUnwanted;
-  JsonText value;
-  json_.members([&](std::string_view name) {
-    if (name == "key") {
-      key = vocabulary_.find(text());
-    } else if (name == "value") {
-      value = any_value();
-    } else {
-      json_.skip();
-    }
-  });
-  keep(key, value, into);
-}
-
-// A list of pairs, or a map as the SDKs' console exporters write it.
-void JsonRecords::read_attributes(Attributes& into) {
-  if (json_.peek() != '{') return json_.elements([&] { read_pair(into); });
-  json_.members([&](std::string_view name) { keep(vocabulary_.find(name), any_value(), into); });
 }
 
 void JsonRecords::read_events() {
@@ -143,11 +108,26 @@ bool JsonRecords::read_common(std::string_view key, Entry& entry) {
   return true;
 }
 
+// From the trace's id on, for as long as they come in protobuf's order.
+void JsonRecords::read_usual_members(Entry& entry) {
+  entry.trace = id();
+  if (json_.take_member(R"("spanId":)")) entry.span = id().low;
+  if (json_.take_member(R"("parentSpanId":)")) entry.parent = id().low;
+  if (json_.take_member(R"("flags":)")) json_.skip();
+  if (json_.take_member(R"("name":)")) entry.name = text();
+  if (json_.take_member(R"("kind":)")) json_.skip();
+  if (json_.take_member(R"("startTimeUnixNano":)")) entry.start = time(1);
+  if (json_.take_member(R"("endTimeUnixNano":)")) entry.end = time(1);
+  if (json_.take_member(R"("attributes":)")) read_attributes(batch_.attributes);
+  if (json_.take_member(R"("status":)")) read_status(entry);
+}
+
 void JsonRecords::span() {
   Entry entry = begin(Entry::Kind::span);
   std::int64_t duration = 0;
   Id parent_trace;
   json_.members([&](std::string_view key) {
+    if (key == "traceId") return read_usual_members(entry);
     if (read_common(key, entry)) return;
     if (key == "parentSpanId" || key == "parentSpanID" || key == "parent_span_id") {
       entry.parent = id().low;
@@ -217,18 +197,6 @@ void JsonRecords::scope() {
   batch_.add(entry);
 }
 
-void JsonRecords::read_resource() {
-  json_.members([&](std::string_view key) {
-    if (key == "attributes" || key == "tags") {
-      read_attributes(batch_.attributes);
-    } else if (key == "serviceName") {
-      keep(vocabulary_.find("service.name"), json_.scalar(), batch_.attributes);
-    } else {
-      json_.skip();
-    }
-  });
-}
-
 void JsonRecords::resource(std::string_view process) {
   Entry entry = begin(Entry::Kind::resource);
   entry.process = process;
@@ -243,47 +211,6 @@ void JsonRecords::processes() {
 void JsonRecords::group_end() {
   Entry entry{.kind = Entry::Kind::group_end};
   batch_.add(entry);
-}
-
-// {"usage": {"input_tokens": 5}} is the column usage.input_tokens.
-void JsonRecords::read_column(std::string_view key, int depth) {
-  const std::size_t outer = path_.size();
-  if (json_.peek() == '{' && depth < kDeepestColumn) {
-    path_.append(key) += '.';
-    json_.members([&](std::string_view inner) { read_column(inner, depth + 1); });
-  } else {
-    const Key column = vocabulary_.find_column(depth == 0 ? key : path_.append(key));
-    keep(column, plain_value(), batch_.attributes);
-  }
-  path_.resize(outer);
-}
-
-bool JsonRecords::row(const IsWrapper& is_wrapper) {
-  const JsonCursor start = json_;
-  const std::size_t attributes = batch_.attributes.size();
-  Entry entry = begin(Entry::Kind::row);
-  json_.expect('{', "an object should start here");
-  for (bool more = json_.peek() != '}'; more; more = json_.take(',')) {
-    const std::string_view key = json_.key();
-    if (is_wrapper(key, batch_.attributes.size() == attributes)) {
-      json_ = start;
-      batch_.attributes.resize(attributes);
-      return false;
-    }
-    const char first = json_.peek();
-    if (key == "attributes" && (first == '{' || first == '[')) {
-      read_attributes(batch_.attributes);
-    } else if (key == "resource" && first == '{') {
-      read_resource();
-    } else if (key == "events" && first == '[') {
-      read_events();
-    } else {
-      read_column(key, 0);
-    }
-  }
-  json_.expect('}', "a comma or } should come here");
-  batch_.add(entry);
-  return true;
 }
 
 }  // namespace gputally::otlp

@@ -37,12 +37,14 @@ class JsonRecords {
   std::int64_t time(std::int64_t nanoseconds_in_unit);
 
   bool read_common(std::string_view key, Entry& entry);
+  void read_usual_members(Entry& entry);
   void read_status(Entry& entry);
   void read_references(Entry& entry, Id& parent_trace);
   void read_resource();
   void read_events();
   void read_body();
   void read_attributes(Attributes& into);
+  bool read_usual_pair(Attributes& into);
   void read_pair(Attributes& into);
   JsonText any_value();
   JsonText plain_value();
