@@ -63,7 +63,7 @@ def cached(name: str, recipe: Sequence[str], make: Callable[[Path], None]) -> Pa
 
 
 def conda_programs(name: str, packages: Sequence[str], requirements: Path | None = None) -> Path:
-    """The bin folder of a cached environment from conda-forge, with any requirements for its pip."""
+    """The bin folder of a cached environment from conda-forge, with any requirements for pip."""
 
     def make(prefix: Path) -> None:
         create = [require("micromamba"), "create", "--yes", "--quiet", "--prefix", str(prefix)]

@@ -41,7 +41,8 @@ Fact limit_fact(const Report& report) {
   Fact fact{"Limited by", *conclusion.binding, "", at};
   for (const Check& check : conclusion.verdicts[*conclusion.limiting].checks) {
     if (check.objective.text != *conclusion.binding) continue;
-    fact.meaning = fmt::format("{} {}", check.value ? value_words(check) : "not met", at);
+    const std::string seen = check.value ? value_words(check) : "not met";
+    fact.meaning = fmt::format("{} {}", check.met == true ? "the queue grows" : seen, at);
   }
   return fact;
 }

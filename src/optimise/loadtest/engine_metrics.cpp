@@ -87,7 +87,10 @@ ServerRecord EngineMetrics::record() const {
     if (found == courses_.end()) continue;
     const auto& [name, course] = *found;
     if (known.kind != Kind::counter) {
-      record.metrics[name + "_mean"] = course.sum / course.readings;
+      // The first and last readings are of an idle server.
+      record.metrics[name + "_mean"] =
+          course.readings > 2 ? (course.sum - course.first - course.last) / (course.readings - 2)
+                              : course.sum / course.readings;
       record.metrics[name + "_peak"] = course.peak;
     } else if (course.readings > 1 && course.last == course.peak) {
       // A counter that fell was reset, and its increase is unknown.

@@ -80,6 +80,22 @@ std::optional<std::size_t> limiting_of(const std::vector<Stage>& stages, const C
   return limiting;
 }
 
+// A queue that keeps growing breaks any limit on waiting in the end. Where a longer queue has shown
+// which, that objective is the one that binds.
+std::string binding_of(const std::vector<Stage>& stages, const Conclusion& so_far) {
+  const std::string& missed = so_far.verdicts[*so_far.limiting].missed.front();
+  for (std::size_t index = 0; missed == kGrowingQueue && index < stages.size(); ++index) {
+    if (!stages[index].queue_grows) continue;
+    for (const Check& one : so_far.verdicts[index].checks) {
+      const Metric metric = one.objective.metric;
+      const bool waits =
+          metric == Metric::ttft || metric == Metric::ttfc || metric == Metric::latency;
+      if (waits && one.met == false) return one.objective.text;
+    }
+  }
+  return missed;
+}
+
 }  // namespace
 
 Verdict judge(const Stage& stage, const Objectives& objectives) {
@@ -108,7 +124,7 @@ Conclusion conclude(const std::vector<Stage>& stages, const Objectives& objectiv
   conclusion.best = best_of(stages, conclusion.verdicts);
   conclusion.limiting = limiting_of(stages, conclusion);
   if (conclusion.limiting && !conclusion.verdicts[*conclusion.limiting].sender_saturated) {
-    conclusion.binding = conclusion.verdicts[*conclusion.limiting].missed.front();
+    conclusion.binding = binding_of(stages, conclusion);
   }
   return conclusion;
 }

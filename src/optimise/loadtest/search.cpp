@@ -9,16 +9,17 @@ namespace gputally::loadtest {
 namespace {
 
 constexpr double kCloseEnough = 1.03;
-// A saturated server shows its capacity directly, and the limit is usually just under it.
-constexpr double kFirstTryOfCapacity = 0.96;
+
+// A saturated server shows its capacity directly. The limit is usually near that, so the search
+// starts just under it and takes small steps. Outside this range the guess has proved wrong.
+constexpr double kFirstShareOfCapacity = 0.96;
+constexpr double kLeastShareOfCapacity = 0.88;
+constexpr double kMostShareOfCapacity = 1.15;
 constexpr double kSmallStep = 1.06;
-// A server that has passed well above that capacity only thrashed when it was overloaded.
-constexpr double kMostOfCapacity = 1.15;
 
 struct Bound {
   double rate = 0;
   bool firm = false;  // Shown by a full stage.
-  std::optional<double> capacity;
 };
 
 struct Bracket {
@@ -30,20 +31,6 @@ struct Bracket {
   }
 };
 
-Bound bound_of(const Stage& stage) {
-  Bound bound{*stage.offered_rate, !stage.scout};
-  const bool saturated = stage.queue_grows && stage.completed == stage.requests();
-  if (stage.scout && saturated) bound.capacity = std::min(stage.achieved_rate, bound.rate);
-  return bound;
-}
-
-// Halfway, unless the limit is known to be near.
-double rate_between(const Bound& passes, const Bound& fails) {
-  const double halfway = std::sqrt(passes.rate * fails.rate);
-  const bool near = fails.capacity && passes.rate < *fails.capacity * kMostOfCapacity;
-  return near ? std::min(halfway, passes.rate * kSmallStep) : halfway;
-}
-
 // Full stages have the first word. Scouts only narrow what those leave open.
 Bracket bracket_of(const std::vector<Stage>& stages, const Objectives& objectives) {
   Bracket bracket;
@@ -51,12 +38,33 @@ Bracket bracket_of(const std::vector<Stage>& stages, const Objectives& objective
     for (const bool passing : {false, true}) {
       for (const Stage& stage : stages) {
         if (stage.scout != scouts || judge(stage, objectives).passed() != passing) continue;
-        const Bound bound = bound_of(stage);
-        if (bracket.holds(bound.rate)) (passing ? bracket.passes : bracket.fails) = bound;
+        if (!bracket.holds(stage.load())) continue;
+        (passing ? bracket.passes : bracket.fails) = Bound{stage.load(), !scouts};
       }
     }
   }
   return bracket;
+}
+
+// Zero, unless a scout saturated the server.
+double capacity_of(const std::vector<Stage>& stages) {
+  double capacity = 0;
+  for (const Stage& stage : stages) {
+    const bool saturated = stage.queue_grows && stage.completed == stage.requests();
+    if (stage.scout && saturated) capacity = stage.achieved_rate;
+  }
+  return capacity;
+}
+
+double rate_between(const Bound& passes, const Bound& fails, double capacity) {
+  const double halfway = std::sqrt(passes.rate * fails.rate);
+  if (!fails.firm && passes.rate < capacity * kMostShareOfCapacity) {
+    return std::min(halfway, passes.rate * kSmallStep);
+  }
+  if (!passes.firm && capacity > 0 && fails.rate > capacity * kLeastShareOfCapacity) {
+    return std::max(halfway, fails.rate / kSmallStep);
+  }
+  return halfway;
 }
 
 }  // namespace
@@ -71,15 +79,16 @@ std::optional<Step> next_step(const std::vector<Stage>& stages, const Objectives
     return Step{passes->rate};
   }
 
-  if (fails->capacity) {
-    const double rate = *fails->capacity * kFirstTryOfCapacity;
-    if (!passes || rate > passes->rate * kCloseEnough) return Step{rate};
-  }
+  const double capacity = capacity_of(stages);
+  const double guess = capacity * kFirstShareOfCapacity;
+  const bool is_open = guess < fails->rate && guess > (passes ? passes->rate * kCloseEnough : 0);
+  if (!fails->firm && is_open) return Step{guess};
   if (!passes) {
     if (fails->rate <= range.lowest * kCloseEnough) return std::nullopt;
     return Step{std::max(fails->rate / 2, range.lowest), true};
   }
-  if (fails->rate > passes->rate * kCloseEnough) return Step{rate_between(*passes, *fails)};
+  if (fails->rate > passes->rate * kCloseEnough)
+    return Step{rate_between(*passes, *fails, capacity)};
   if (!passes->firm) return Step{passes->rate};
   if (!fails->firm) return Step{fails->rate};
   return std::nullopt;

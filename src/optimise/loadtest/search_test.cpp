@@ -170,6 +170,9 @@ TEST(Stages, AGrowingQueueFailsWhileLatencyStillPasses) {
   EXPECT_NEAR(found.rate.value_or(0), 30, 0.6);
   EXPECT_EQ(found.binding, kGrowingQueue);
   EXPECT_NEAR(found.run.stages.back().achieved_rate, 40, 2);
+
+  const Found shown = search({4, 0.1}, {"ttft.p99=5s"}, {.rates = {30, 50, 80}});
+  EXPECT_EQ(shown.binding, "ttft.p99=5s");
 }
 
 TEST(Stages, RequestsLeftOpenAreErrors) {
