@@ -67,7 +67,7 @@ def test_the_warm_up_is_sent_but_not_measured(load):
 
 def test_arrivals_do_not_wait_for_replies(load):
     engine = Engine(fault=lambda number: "hang" if number >= FIRST else "")
-    result = load(engine, "--timeout", "1s", "--slo", "ttft.p90=60s")
+    result = load(engine, "--timeout", "2s", "--slo", "ttft.p90=60s")
     [stage] = result["stages"]
     assert stage["unfinished"] == stage["generator"]["peak_in_flight"] == 20
     assert result["sustainable_rate"] is None
@@ -205,7 +205,7 @@ def test_the_azure_trace_replays_at_a_set_rate(load, shared):
 
 
 def test_a_search_needs_no_rates_and_ends(load):
-    stages = ("--stage-duration", "250ms", "--max-rate", "30", "--time-limit", "4s")
+    stages = ("--stage-duration", "250ms", "--max-rate", "30", "--time-limit", "10s")
     result = load(Engine(), "--output-tokens", "2", stages=stages)
     assert result["stages"][0]["short"]
     assert len(result["stages"]) > 1

@@ -94,6 +94,7 @@ void Server::take_models(const std::vector<Document>& models) {
     return;
   }
   std::vector<std::string> names;
+  names.reserve(models.size());
   for (const Document& model : models) {
     names.push_back(model["id"].text());
   }
