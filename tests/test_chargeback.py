@@ -292,7 +292,8 @@ def test_a_mistake_in_pools_or_budgets_is_named(gputally, september, config, mes
 
 
 def test_masked_statements_name_no_namespace(gputally, september, tmp_path):
-    config = "prices: 1\nbudgets: {search: 1}\npools: {label: example.com/pool, dedicated: {spare: vision}}"
+    config = "prices: 1\nbudgets: {search: 1}\n"
+    config += "pools: {label: example.com/pool, dedicated: {spare: vision}}"
     arguments = september("--mask", "--spread", "--statements", tmp_path / "out", config=config)
     bill = gputally.json(*arguments, env={"GPUTALLY_MASK_KEY": "0123456789abcdef" * 4})
     assert sorted(costs(bill["rows"]).values()) == [1440, 2160]

@@ -146,6 +146,15 @@ def test_a_month_with_faults_is_closed_only_if_each_is_accepted(gputally, books)
     assert closed["total"]["cost"] is None
 
 
+def test_one_clusters_hours_do_not_hide_anothers_gap(gputally, books):
+    metrics = samples(books.folder / "m.om", SEP, SEP + DAY, LATE)
+    gputally.ok("collect", metrics, "--ledger", books.path, "--cluster", "edge")
+    done = gputally("ledger", "close", "2025-09", *books.flags())
+    assert done.returncode == 2
+    assert "cluster edge lacks 29d" in done.stderr
+    assert books.close("2025-10")["closed"]["accepted"] == []
+
+
 @pytest.mark.parametrize(
     ("late", "terms", "reason", "amounts"),
     [

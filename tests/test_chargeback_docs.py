@@ -64,6 +64,11 @@ def test_the_focus_validator_accepts_the_export(walk):
         "--block-download",
     ]
     done = subprocess.run(command, cwd=site, capture_output=True, text=True, check=True)
-    passed, failed = re.search(r"Pass: (\d+) \| Fail: (\d+)", done.stdout).groups()
-    assert int(failed) == 0, [line for line in done.stdout.splitlines() if "FAIL" in line]
-    assert int(passed) > 100
+    verdicts = dict(re.findall(r"(\S+): (PASS|FAIL)", done.stdout))
+    # InvoiceId must be null or must not be. The validator lists the unused half of that rule as
+    # failed for every file, beside the whole rule, which passes.
+    assert verdicts["InvoiceId-C-003-C"] == "PASS"
+    assert [rule for rule, verdict in verdicts.items() if verdict == "FAIL"] == [
+        "InvoiceId-C-004-C"
+    ]
+    assert len(verdicts) > 100

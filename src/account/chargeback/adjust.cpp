@@ -29,8 +29,7 @@ bool is_repriced(const Entry& change) {
 }
 
 bool is_nothing(const Entry& change) {
-  return change.time == 0 && change.cost == Money{} && change.spread == Money{} &&
-         !is_repriced(change);
+  return change.is_blank() && !is_repriced(change);
 }
 
 bool moves_time(const Sheet& changes) {

@@ -49,8 +49,9 @@ Result<Fine> cost_in(const tables::Row& row, const Currency& currency) {
   return TRY(row.amount(kEffectiveCost, currency)).nanos * kFinePerNano;
 }
 
+// Cut short, since rounding twice could carry just under half a cent up to a whole one.
 Money in_nanos(Fine amount) {
-  return {(amount + (amount < 0 ? -kFinePerNano : kFinePerNano) / 2) / kFinePerNano};
+  return {amount / kFinePerNano};
 }
 
 std::vector<InvoiceLine> lines_of(const std::unordered_map<std::string, Fine>& sums) {

@@ -30,6 +30,7 @@ struct Entry : billing::Item {
 
   [[nodiscard]] bool is_held() const;  // A team's, as against the platform's.
   [[nodiscard]] std::optional<Money> total() const;
+  [[nodiscard]] bool is_blank() const { return time == 0 && cost == Money{} && spread == Money{}; }
   // "held", "free", "reconciliation": for an adjustment, that of the line which it corrects.
   [[nodiscard]] std::string_view line_name() const;
   // The same, but "adjustment" for one.

@@ -15,6 +15,10 @@ struct Pair {
   const Entry* before = nullptr;
 };
 
+bool is_blank(const Entry* entry) {
+  return entry == nullptr || entry->is_blank();
+}
+
 Money direct_cost(const Entry* entry) {
   return entry != nullptr ? *entry->cost : Money{};
 }
@@ -126,10 +130,9 @@ std::vector<Statement> statements_of(const Account& account) {
 
   std::map<std::string, Statement> by_team = {{"", {}}};
   for (const auto& [key, pair] : pairs) {
+    if (is_blank(pair.now) && is_blank(pair.before)) continue;
     StatementLine line = line_of(pair, compared, sheet, account.bill.scope.currency);
-    const bool is_empty = line.now.cost == Money{} && line.now.time == 0 &&
-                          line.now.spread == Money{} && pair.before == nullptr;
-    if (!is_empty) by_team[sheet.value(line.now, "team")].lines.push_back(std::move(line));
+    by_team[sheet.value(line.now, "team")].lines.push_back(std::move(line));
   }
   std::vector<Statement> statements;
   for (auto& [team, statement] : by_team) {

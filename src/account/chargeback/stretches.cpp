@@ -122,6 +122,8 @@ Result<billing::Explanation> explanation_of(const Account& account, std::vector<
                                    .subject = name_space + (pod.empty() ? "" : "/") + pod,
                                    .total = sum_of(stretches)};
   explanation.scope.filter_note = filter.note();
+  // They are of the whole fleet.
+  explanation.scope.warnings.clear();
   explanation.stretches = std::move(stretches);
   return explanation;
 }

@@ -99,7 +99,12 @@ Result<void> ChargebackFlags::check() const {
 }
 
 bool needs_account(const ReportFlags& flags, const Usage& usage) {
-  const bool has_budgets = !usage.tariff.budgets.empty() && !usage.source->facts().snapshot &&
+  // CSV has no place for budgets, and a filtered page would lose its charts for them.
+  const queries::Format format = flags.output.format();
+  const bool has_room = format != queries::Format::csv && flags.namespaces.empty() &&
+                        (format != queries::Format::html || flags.teams.empty());
+  const bool has_budgets = has_room && !usage.tariff.budgets.empty() &&
+                           !usage.source->facts().snapshot &&
                            chargeback::is_month_so_far(usage.window, usage.tariff.calendar);
   return flags.chargeback.reprices() || !flags.chargeback.statements.empty() || flags.is_focus() ||
          flags.fails_on_budgets() || has_budgets;

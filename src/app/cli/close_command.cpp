@@ -1,3 +1,5 @@
+#include "app/cli/close_command.h"
+
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -5,7 +7,6 @@
 #include "account/ledger/closed_months.h"
 #include "account/ledger/schema.h"
 #include "app/cli/account_output.h"
-#include "app/cli/close_command.h"
 #include "app/cli/console.h"
 #include "app/cli/waste_command.h"
 #include "app/month_end/close.h"
@@ -39,13 +40,7 @@ Result<void> settle_flags(Flags& flags) {
         "Run `gputally collect` first, then: gputally ledger close MONTH --ledger PATH");
   }
   flags.month = TRY(month_end::month_named(flags.month));
-  queries::WindowText& window = flags.pricing.window.text;
-  if (month_end::month_named(window.month).value_or("") == flags.month) window.month.clear();
-  if (!window.empty()) {
-    return bad_input("the month is the whole window",
-                     "Leave out --month, --start, --end and --last.");
-  }
-  window.month = flags.month;
+  flags.pricing.window.text.month = flags.month;
   if (!flags.report.namespaces.empty() || !flags.report.teams.empty()) {
     return bad_input("a month is closed for every team at once",
                      "Leave out --namespace and --team. `report --closed` takes them.");
@@ -96,6 +91,7 @@ Result<Exit> run(Flags flags) {
     return print_account(flags.report, closed.account, {});
   }
   chargeback::Account account = TRY(close(flags));
+  // So that it does not pass for closed.
   if (flags.dry_run) account.closure.reset();
   print_note(flags.dry_run ? fmt::format("Nothing was stored: {} is still open.", flags.month)
                            : fmt::format("Closed {}.", flags.month));

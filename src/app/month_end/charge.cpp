@@ -47,6 +47,23 @@ Result<std::vector<std::string>> known_nodes(const ChargeRequest& request, const
   return ledger::provider_ids(ledger);
 }
 
+// A misspelt team would stay within its budget for ever.
+void warn_of_unknown_teams(Account& account, const billing::Tariff& tariff) {
+  std::set<std::string> teams;
+  for (const chargeback::Entry& entry : account.sheet.entries) {
+    teams.insert(account.sheet.value(entry, "team"));
+  }
+  for (const billing::TeamRule& rule : tariff.teams) {
+    teams.insert(rule.written.name);
+  }
+  for (const chargeback::BudgetState& budget : account.budgets) {
+    if (teams.contains(budget.team)) continue;
+    account.bill.scope.warnings.push_back(
+        "No pod of team " + budget.team +
+        " held a GPU, and no rule names it. Check its spelling under \"budgets\".");
+  }
+}
+
 }  // namespace
 
 void apply_method(Account& account, const billing::Tariff& tariff) {
@@ -64,6 +81,7 @@ void apply_method(Account& account, const billing::Tariff& tariff) {
   if (account.method.spread) spread(account.sheet, tariff, scope.warnings);
   if (!scope.snapshot && chargeback::is_month_so_far(scope.window, scope.calendar)) {
     account.budgets = budget_states(tariff.budgets, account.sheet, scope);
+    warn_of_unknown_teams(account, tariff);
   }
 }
 

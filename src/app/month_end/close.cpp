@@ -7,6 +7,7 @@
 #include "account/chargeback/codec.h"
 #include "account/chargeback/stretches.h"
 #include "account/ledger/closed_months.h"
+#include "account/ledger/reader.h"
 #include "account/ledger/schema.h"
 #include "app/month_end/closed.h"
 #include "app/month_end/corrections.h"
@@ -25,28 +26,42 @@ struct Fault {
   std::string cure;
 };
 
-Fault gap_in(const billing::Scope& scope) {
-  const Interval first = scope.uncovered.front();
+Fault gap_fault(std::string_view lacking, const Intervals& gaps, const Calendar& calendar) {
   return {
       kIncomplete,
-      fmt::format("it is not fully covered, as the ledger lacks {} in {}, the first from {} to {}",
-                  format_duration(total_length(scope.uncovered)),
-                  render::counted(std::ssize(scope.uncovered), "gap"),
-                  queries::local_time(first.start, scope.calendar),
-                  queries::local_time(first.end, scope.calendar)),
+      fmt::format("it is not fully covered, as {} lacks {} in {}, the first from {} to {}", lacking,
+                  format_duration(total_length(gaps)), render::counted(std::ssize(gaps), "gap"),
+                  queries::local_time(gaps.front().start, calendar),
+                  queries::local_time(gaps.front().end, calendar)),
       "collect what is missing"};
 }
 
-std::vector<Fault> faults_of(const Account& account, Instant now) {
+// One cluster's hours make the window count as covered, which would hide another's absence.
+Result<std::optional<Fault>> first_gap(const billing::Scope& scope, sql::Database& ledger,
+                                       const std::string& only_cluster) {
+  if (!scope.uncovered.empty()) return gap_fault("the ledger", scope.uncovered, scope.calendar);
+  for (const ledger::Cluster& cluster : TRY(ledger::list_clusters(ledger, kAllTime))) {
+    if (!only_cluster.empty() || cluster.hours.empty()) continue;
+    // One that ended before the month, or began after it, is not missed.
+    const Interval life{cluster.hours.front().start, cluster.hours.back().end};
+    const Intervals gaps = without({scope.window}, cluster.hours);
+    if (gaps.empty() || life.clipped(scope.window).empty()) continue;
+    return gap_fault("cluster " + cluster.name, gaps, scope.calendar);
+  }
+  return std::nullopt;
+}
+
+Result<std::vector<Fault>> faults_of(const Account& account, sql::Database& ledger,
+                                     const chargeback::Closure& record) {
   const billing::Scope& scope = account.bill.scope;
   std::vector<Fault> faults;
-  if (now < scope.window.end) {
+  if (record.closed_at < scope.window.end) {
     faults.push_back(
         {kUnfinished,
          "it is unfinished until " + queries::local_time(scope.window.end, scope.calendar),
          "wait"});
   }
-  if (!scope.uncovered.empty()) faults.push_back(gap_in(scope));
+  if (const auto gap = TRY(first_gap(scope, ledger, record.cluster))) faults.push_back(*gap);
   if (!account.sheet.total()) {
     faults.push_back({kUnpriced, "it is partly unpriced, as some cards have no price",
                       "add prices (`gputally report` names the cards)"});
@@ -55,12 +70,12 @@ std::vector<Fault> faults_of(const Account& account, Instant now) {
 }
 
 // Returns the names of the faults, all of which were accepted.
-Result<std::vector<std::string>> accepted_faults(const Account& account,
+Result<std::vector<std::string>> accepted_faults(const Account& account, sql::Database& ledger,
                                                  const CloseRequest& request) {
   std::vector<std::string> names;
   std::vector<std::string> causes;
   std::vector<std::string> cures;
-  for (const Fault& fault : faults_of(account, request.record.closed_at)) {
+  for (const Fault& fault : TRY(faults_of(account, ledger, request.record))) {
     names.push_back(fault.name);
     if (std::ranges::count(request.accept, fault.name) > 0) continue;
     causes.push_back(fault.cause);
@@ -124,7 +139,7 @@ Result<Account> close_month(const queries::UsageSource& source, CloseRequest req
   account.method = charge.method;
   apply_method(account, tariff);
 
-  request.record.accepted = TRY(accepted_faults(account, request));
+  request.record.accepted = TRY(accepted_faults(account, ledger, request));
   request.record.program = GPUTALLY_VERSION;
   account.closure = request.record;
   match_stretches(reading.stretches, account);

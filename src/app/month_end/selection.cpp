@@ -45,6 +45,11 @@ Sheet filtered(const Sheet& sheet, billing::Filter& filter, billing::Scope& scop
     if (filter.admits(pod, sheet.value(entry, "team"))) kept.entries.push_back(entry);
   }
   scope.filter_note = filter.note();
+  // It names namespaces that the filter may have left out.
+  if (!filter.admits({}, billing::kUnowned)) {
+    std::erase_if(scope.warnings,
+                  [](const auto& text) { return text.starts_with("No team rule"); });
+  }
   for (const billing::Filter::Miss& miss : filter.misses()) {
     scope.warnings.push_back(miss.as_warning());
   }
@@ -123,9 +128,8 @@ Result<Shown> select(const chargeback::Account& account, const Selection& select
     shown.rows = grouped(account.sheet, bill.by).entries;
     if (account.reconciliation) shown.reconciliation = &*account.reconciliation;
   }
-  std::erase_if(shown.rows, [](const Entry& row) {
-    return !row.corrects.empty() && row.time == 0 && row.cost == Money{} && row.spread == Money{};
-  });
+  std::erase_if(shown.rows,
+                [](const Entry& row) { return !row.corrects.empty() && row.is_blank(); });
   std::ranges::stable_sort(shown.rows, comes_before);
   add_totals(shown, !filter.active());
   for (const chargeback::BudgetState& budget : account.budgets) {

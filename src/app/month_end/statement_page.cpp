@@ -43,12 +43,7 @@ class Page {
              ? ""
              : fmt::format("{} direct, {} spread", amount(total.cost), amount(total.spread))},
         change_fact()};
-    if (const auto& budget = statement_->budget) {
-      facts.push_back({"Budget", amount(budget->amount), currency_.code,
-                       queries::capitalised(status_of(*budget)),
-                       fmt::format("{} spent, {} by the month's end", amount(budget->spent),
-                                   amount(budget->projected))});
-    }
+    if (statement_->budget) facts.push_back(budget_fact(*statement_->budget));
     return facts;
   }
 
@@ -83,6 +78,13 @@ class Page {
             !previous->complete ? "That month is incomplete"
             : previous->closed  ? ""
                                 : "That month is not closed"};
+  }
+
+  [[nodiscard]] queries::Fact budget_fact(const chargeback::BudgetState& budget) const {
+    return {
+        "Budget", amount(budget.amount), currency_.code,
+        fmt::format("{}: {} spent", queries::capitalised(status_of(budget)), amount(budget.spent)),
+        budget.projected == budget.spent ? "" : amount(budget.projected) + " by the month's end"};
   }
 
   [[nodiscard]] std::string movers_of(Money Drivers::* part) const {

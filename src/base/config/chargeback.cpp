@@ -26,16 +26,9 @@ Result<std::vector<DedicatedPool>> read_dedicated(const Value& map) {
 }
 
 Result<Money> read_limit(const Value& value, const Currency& currency) {
-  const std::string text = TRY(read_text(value));
-  const Result<Money> amount = parse_amount(text, currency);
+  const Result<Money> amount = parse_amount(TRY(read_text(value)), currency);
   if (!amount) return std::unexpected(amount.error().at(value.place()));
-  const std::size_t point = text.rfind('.');
-  const bool three_decimals = point != std::string::npos && text.find('.') == point &&
-                              text.find_last_of("0123456789") == point + 3;
-  if (three_decimals && currency.minor_digits != 3) {
-    return value.refuse(fmt::format("{} could be in thousands", quote(text)),
-                        "Write it with no mark between thousands.");
-  }
+  TRY(refuse_thousands_point(value, *amount, currency));
   return amount;
 }
 

@@ -132,6 +132,19 @@ Result<std::vector<LabelCondition>> read_labels(const Value* value) {
   return conditions;
 }
 
+Result<void> refuse_thousands_point(const Value& value, Money money, const Currency& currency) {
+  const std::string& text = value.text;
+  const std::size_t point = text.rfind('.');
+  const bool in_doubt =
+      point != std::string::npos && text.find_last_of("0123456789") == point + 3 &&
+      money.nanos >= Money::kNanosPerUnit && money.nanos < __int128{1000} * Money::kNanosPerUnit;
+  if (!in_doubt || currency.minor_digits == 3) return {};
+  return value.refuse(
+      fmt::format("{} could be {} or {}", quote(text), format_price(money, currency),
+                  format_price(Money{money.nanos * 1000}, currency)),
+      "Write no mark between thousands, and at most two decimals.");
+}
+
 Result<Date> read_date(const Value& value) {
   std::string text = TRY(read_text(value));
   return Date{std::move(text), value.place()};

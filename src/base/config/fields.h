@@ -37,6 +37,9 @@ Result<bool> read_switch(const Value& value);
 Result<std::vector<std::string>> read_texts(const Value& value);
 // A map from labels to one value or a list. Empty if `value` is null.
 Result<std::vector<LabelCondition>> read_labels(const Value* value);
+// An hour may well cost 1.006, but a purchase or budget of "120.000" is likelier to be in
+// thousands.
+Result<void> refuse_thousands_point(const Value& value, Money money, const Currency& currency);
 Result<Date> read_date(const Value& value);
 // From the keys "from" and "until".
 Result<Dates> read_dates(const Fields& fields);

@@ -46,20 +46,6 @@ Result<Money> read_money(const Value& value, const Currency& currency) {
   return *money;
 }
 
-// An hour may well cost 1.006, but a purchase of "120.000" is likelier to be in thousands.
-Result<void> refuse_thousands_point(const Value& value, Money money, const Currency& currency) {
-  const std::string& text = value.text;
-  const std::size_t point = text.rfind('.');
-  const bool in_doubt =
-      point != std::string::npos && text.find_last_of("0123456789") == point + 3 &&
-      money.nanos >= Money::kNanosPerUnit && money.nanos < __int128{1000} * Money::kNanosPerUnit;
-  if (!in_doubt || currency.minor_digits == 3) return {};
-  return value.refuse(
-      fmt::format("{} could be {} or {}", quote(text), format_price(money, currency),
-                  format_price(Money{money.nanos * 1000}, currency)),
-      "Write no mark between thousands, and at most two decimals.");
-}
-
 Result<int> read_months(const Value& value) {
   const auto months = parse_number(TRY(read_text(value)));
   if (!months || *months < 1 || *months > kMostMonths || *months != std::floor(*months)) {
