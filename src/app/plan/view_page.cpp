@@ -21,8 +21,9 @@ constexpr std::size_t kMostInProof = 50;
 std::vector<queries::Fact> facts_of(const Planned& planned) {
   const planning::Plan& plan = planned.plan;
   const std::string bound = "The lower bound is " + render::number(plan.lower_bound, 0) + ".";
-  queries::Fact fewest{.name = "Fewest GPUs",
+  queries::Fact fewest{.name = "With a plan",
                        .value = render::number(plan.min_gpus, 0),
+                       .unit = "GPUs",
                        .meaning = "meet every deadline",
                        .detail = plan.min_gpus == plan.lower_bound ? "That is proven." : bound};
   if (!plan.min_gpus) fewest = {fewest.name, fewest.value, "", "No number of cards would do."};

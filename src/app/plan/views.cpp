@@ -79,7 +79,11 @@ std::string text_of(const Planned& planned) {
 
 std::string detail_of(const Planned& planned, const Run& run) {
   std::string detail = std::to_string(planned.problem.jobs[run.job].gpus);
-  if (planned.plan.pools.size() > 1) detail += " " + planned.plan.pools[run.pool].model;
+  if (planned.plan.pools.size() > 1) {
+    constexpr std::string_view kMaker = "NVIDIA ";
+    const std::string& model = planned.plan.pools[run.pool].model;
+    detail += " " + model.substr(model.starts_with(kMaker) ? kMaker.size() : 0);
+  }
   if (run.nodes.size() == 1) detail += fmt::format(" on node {}", run.nodes.front());
   if (run.nodes.size() > 1) detail += fmt::format(" on {} nodes", run.nodes.size());
   return detail;

@@ -85,9 +85,9 @@ std::string overload_words(const Planned& planned, const Proof& proof) {
       one ? "needs" : "need", needed, one ? "it starts" : "they start", cards_of(planned, proof),
       proof.gpus == 1 ? "gives" : "give", available, others ? " beside what others hold" : "");
   if (proof.block > 1) {
-    words +=
-        fmt::format(" Both count only whole blocks of {} cards{}: the rest cannot take one.",
-                    proof.block, planned.problem.node_size >= proof.block ? " in one node" : "");
+    words += fmt::format(
+        " Both count only whole blocks of {} cards{}, as a job that wide cannot use fewer.",
+        proof.block, planned.problem.node_size >= proof.block ? " in one node" : "");
   }
   return words;
 }

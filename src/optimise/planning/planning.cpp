@@ -260,14 +260,15 @@ class Planner {
       plan_.remedies.clear();
       accept(given_, fewest.placements, deadline_);
     }
+    // With several pools, the fewest cards in all may be divided in another way.
+    if (given_.size() > 1) return;
     const std::optional<Proof>& bound = fewest.bound.proof;
     if (plan_.verdict == Verdict::unknown && bound && bound->gpus >= total(given_)) {
       plan_.verdict = Verdict::does_not_fit;
       plan_.proof = bound;
     }
     const int next_unit = (given_.front() / instance_.unit() + 1) * instance_.unit();
-    if (plan_.verdict == Verdict::does_not_fit && given_.size() == 1 &&
-        fewest.bound.total < next_unit) {
+    if (plan_.verdict == Verdict::does_not_fit && fewest.bound.total < next_unit) {
       fewest.bound = {{next_unit}, next_unit, plan_.proof};
     }
   }
