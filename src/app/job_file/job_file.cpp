@@ -154,6 +154,7 @@ class Names {
 
   [[nodiscard]] std::unexpected<Error> refuse(std::string_view name, const JobRow& row) const {
     std::vector<std::string> names;
+    names.reserve(exact_.size());
     for (const auto& [known, job] : exact_) {
       names.push_back(known);
     }
@@ -213,6 +214,7 @@ Result<JobFile> read_jobs(std::string_view text, const std::string& place,
                      "Give each job a name, gpus, ready, runtime and deadline.");
   }
   std::vector<Draft> drafts;
+  drafts.reserve(rows.size());
   for (const JobRow& row : rows) {
     drafts.push_back(TRY(draft_of(row, options)));
   }
