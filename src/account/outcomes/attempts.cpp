@@ -1,9 +1,8 @@
 #include "account/outcomes/attempts.h"
 
 #include <algorithm>
-#include <functional>
 #include <numeric>
-#include <tuple>
+#include <unordered_map>
 
 #include "account/billing/teams.h"
 
@@ -119,7 +118,7 @@ class Labeller {
 Attempt attempt_of(const traces::Activity& activity, const Charges& charges, std::size_t index) {
   const traces::Trace& trace = activity.traces[index];
   Attempt attempt{
-      .cost = charges.traces[index], .verified = trace.verified, .errored = trace.failed};
+      .cost = charges.running_cost(index), .verified = trace.verified, .errored = trace.failed};
   for (std::size_t i = trace.first_step; i < trace.first_step + trace.step_count; ++i) {
     attempt.cost += charges.steps[i];
     attempt.tokens += activity.steps[i].tokens;
@@ -136,26 +135,27 @@ void group_by_outcome(const traces::Activity& activity, Attempts& attempts) {
   const auto time_of = [&](std::uint32_t i) {
     return i < traces ? activity.traces[i].interval.start : activity.batch_results[i - traces].time;
   };
-  // Sorting by hash spares nearly all comparisons of the keys themselves.
-  std::vector<std::pair<std::size_t, std::uint32_t>> keyed;
-  for (std::uint32_t i = 0; i < attempts.all.size(); ++i) {
-    if (key_of(i).empty()) {
-      attempts.by_outcome.push_back(i);
-      attempts.outcome_ends.push_back(attempts.by_outcome.size());
-    } else {
-      keyed.emplace_back(std::hash<std::string_view>()(key_of(i)), i);
-    }
+  // Outcomes are numbered as they first appear, so that every tally walks memory nearly in order.
+  std::unordered_map<std::string_view, std::uint32_t> numbers;
+  std::vector<std::uint32_t> outcome_of(attempts.all.size());
+  std::vector<std::uint32_t>& ends = attempts.outcome_ends;
+  for (std::uint32_t i = 0; i < outcome_of.size(); ++i) {
+    const auto fresh = static_cast<std::uint32_t>(ends.size());
+    outcome_of[i] = key_of(i).empty() ? fresh : numbers.try_emplace(key_of(i), fresh).first->second;
+    if (outcome_of[i] == fresh) ends.push_back(0);
+    ++ends[outcome_of[i]];
   }
-  std::ranges::sort(keyed, [&](const auto& a, const auto& b) {
-    if (a.first != b.first) return a.first < b.first;
-    return std::tuple(key_of(a.second), time_of(a.second), a.second) <
-           std::tuple(key_of(b.second), time_of(b.second), b.second);
-  });
-  for (std::size_t i = 0; i < keyed.size(); ++i) {
-    attempts.by_outcome.push_back(keyed[i].second);
-    const bool goes_on = i + 1 < keyed.size() && keyed[i + 1].first == keyed[i].first &&
-                         key_of(keyed[i + 1].second) == key_of(keyed[i].second);
-    if (!goes_on) attempts.outcome_ends.push_back(attempts.by_outcome.size());
+  // Each count becomes its outcome's start, and then moves to its end as the outcome fills.
+  std::exclusive_scan(ends.begin(), ends.end(), ends.begin(), std::uint32_t{0});
+  attempts.by_outcome.resize(outcome_of.size());
+  for (std::uint32_t i = 0; i < outcome_of.size(); ++i) {
+    attempts.by_outcome[ends[outcome_of[i]]++] = i;
+  }
+  std::uint32_t start = 0;
+  for (const std::uint32_t end : ends) {
+    std::ranges::sort(std::span(attempts.by_outcome).subspan(start, end - start), {},
+                      [&](std::uint32_t i) { return std::pair(time_of(i), i); });
+    start = end;
   }
 }
 

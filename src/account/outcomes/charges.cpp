@@ -79,10 +79,10 @@ class Charger {
   }
 
   void claim_all() {
-    charges_.traces_without_workload = 0;
+    charges_.traces_without_workload = charges_.traces.empty() ? std::ssize(activity_.traces) : 0;
     for (std::size_t t = 0; t < activity_.traces.size(); ++t) {
       const traces::Trace& trace = activity_.traces[t];
-      charges_.traces[t] = running_cost(trace);
+      if (!charges_.traces.empty()) charges_.traces[t] = running_cost(trace);
       for (std::size_t i = trace.first_step; i < trace.first_step + trace.step_count; ++i) {
         const std::uint32_t payer = charges_.payers.of_step[i];
         if (payer == Payers::kNone) continue;
@@ -230,7 +230,7 @@ Charges charge(const traces::Activity& activity, const token_prices::PriceBook& 
   }
   charges.payers = find_payers(activity, charges.homes, book, infrastructure);
   charges.steps.resize(activity.steps.size());
-  charges.traces.resize(activity.traces.size());
+  if (!infrastructure.workloads().empty()) charges.traces.resize(activity.traces.size());
   charges.batch_results.resize(activity.batch_results.size());
   Charger(activity, infrastructure, weights, charges).run();
   return charges;

@@ -13,7 +13,7 @@ struct Charges {
   std::vector<Home> homes;  // For each origin.
   Payers payers;
   std::vector<Cost> steps;
-  std::vector<Cost> traces;  // Of the workloads that ran it, beside the cost of its steps.
+  std::vector<Cost> traces;  // Empty where there are no workloads, which spares much memory.
   std::vector<Cost> batch_results;
   std::vector<Home> batch_homes;
 
@@ -21,6 +21,11 @@ struct Charges {
   std::vector<Remainder> unjoined;
   std::int64_t traces_without_workload = 0;
   std::vector<std::string> warnings;
+
+  // Of the workloads that ran a trace, beside the cost of its steps.
+  [[nodiscard]] Cost running_cost(std::size_t trace) const {
+    return traces.empty() ? Cost{} : traces[trace];
+  }
 };
 
 Charges charge(const traces::Activity& activity, const token_prices::PriceBook& book,

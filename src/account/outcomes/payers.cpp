@@ -61,6 +61,7 @@ class Finder {
     return payer;
   }
 
+ private:
   // Where the call was made in the very pod that holds GPUs, and left for no other host.
   [[nodiscard]] const Workload* gpus_of(const traces::Step& step) const {
     const std::string& host = activity_->names[step.server];
@@ -68,7 +69,6 @@ class Finder {
     return is_local ? if_on_gpus((*homes_)[step.origin].workload) : nullptr;
   }
 
- private:
   [[nodiscard]] Payer served(Payer payer, const Workload& workload, std::string why) const {
     payer.served_by = workload.full_name();
     payer.server = {&workload, infrastructure_->find(workload.name_space, "")};

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <limits>
 #include <tuple>
+#include <utility>
 
 #include "base/core/text.h"
 
@@ -72,7 +73,8 @@ class StepSums {
         ++row.following_calls;
       }
     }
-    if (!charges_.traces[attempt].empty()) add_running(attempt, charges_.traces[attempt], lost);
+    if (!charges_.running_cost(attempt).empty())
+      add_running(attempt, charges_.running_cost(attempt), lost);
   }
 
   void add_running(std::size_t attempt, const Cost& cost, bool lost) {
@@ -181,11 +183,11 @@ Result<void> list_calls(const traces::Activity& activity, const Charges& charges
                             activity.names[model_of(charges, i)], step.tokens, charges.steps[i],
                             context.growth_at(step), step.failed});
   }
-  if (!charges.traces[index].empty()) {
+  if (!charges.running_cost(index).empty()) {
     report.calls.push_back({.interval = trace.interval,
                             .name = kInfrastructureStep,
                             .kind = kInfrastructure,
-                            .cost = charges.traces[index]});
+                            .cost = charges.running_cost(index)});
   }
   return {};
 }

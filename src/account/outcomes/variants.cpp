@@ -62,7 +62,7 @@ std::vector<Targets> targets_of_workflows(const traces::Activity& activity, cons
 Cost repriced(const traces::Activity& activity, const Charges& charges, std::size_t index,
               const token_prices::ModelPrice& price) {
   const traces::Trace& trace = activity.traces[index];
-  Cost cost = charges.traces[index];
+  Cost cost = charges.running_cost(index);
   for (std::size_t i = trace.first_step; i < trace.first_step + trace.step_count; ++i) {
     const traces::Step& step = activity.steps[i];
     if (step.kind != traces::StepKind::model) {

@@ -41,8 +41,9 @@ Result<Money> cost_in(const tables::Row& row, Column column) {
   return *cost;
 }
 
+// Kubernetes names are in lower case, however a spreadsheet shows them.
 std::string name_in(const tables::Row& row, Column column) {
-  return row.text(column).starts_with("__") ? "" : std::string(row.text(column));
+  return row.text(column).starts_with("__") ? "" : lower_case(row.text(column));
 }
 
 Result<Allocation> read_row(const tables::Row& row) {
