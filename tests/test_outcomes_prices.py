@@ -94,3 +94,10 @@ def test_the_own_table_outranks_a_file(gputally, shared, tmp_path):
     files = ["--token-prices", shared / "data" / LITELLM, "--token-prices", own]
     report = gputally.json("outcomes", shared / "data/otel-agentevals/helm.json", *files)
     assert report["total"]["cost"] == "0.003776"
+
+
+@pytest.mark.parametrize(("time", "cost"), [("2025-06-01", "0.010000"), ("", "0.002000")])
+def test_a_call_without_a_time_has_today_s_price(gputally, shared, tmp_path, time, cost):
+    table = save_table(tmp_path / "calls.csv", call("a", model="o3", time=time))
+    report = gputally.json("outcomes", table, "--token-prices", shared / "data" / GENAI)
+    assert report["total"]["cost"] == cost

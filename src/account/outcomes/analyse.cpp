@@ -104,7 +104,7 @@ Report empty_report(const traces::Activity& activity, const Infrastructure& infr
 Result<Report> analyse(const traces::Activity& activity, const token_prices::PriceBook& book,
                        const Infrastructure& infrastructure, const billing::Tariff& tariff,
                        const Request& request) {
-  const Charges charges = charge(activity, book, infrastructure, request.weights);
+  const Charges charges = charge(activity, book, infrastructure, request);
   const Attempts attempts = list_attempts(activity, charges, tariff, infrastructure);
   Report report = empty_report(activity, infrastructure, tariff, request);
   report.traces_without_workload = charges.traces_without_workload;

@@ -41,10 +41,10 @@ void sort_by_cost(std::vector<Remainder>& lines) {
 class Charger {
  public:
   Charger(const traces::Activity& activity, const Infrastructure& infrastructure,
-          const TokenWeights& weights, Charges& charges)
+          const Request& request, Charges& charges)
       : activity_(activity),
         infrastructure_(infrastructure),
-        weights_(weights),
+        request_(request),
         charges_(charges),
         sharing_(infrastructure) {}
 
@@ -97,10 +97,10 @@ class Charger {
     const bool has_tokens = step.tokens != records::Tokens{};
     if (step.failed && !has_tokens) return {};
     if (payer.price != nullptr) {
-      return {.tokens = payer.price->cost_of(step.tokens, step.interval.start)};
+      return {.tokens = payer.price->cost_of(step.tokens, priced_at(step, request_))};
     }
     // A call of unknown size still shows that the period was not idle.
-    const std::int64_t weight = std::max<std::int64_t>(1, weight_of(step.tokens, weights_));
+    const std::int64_t weight = std::max<std::int64_t>(1, weight_of(step.tokens, request_.weights));
     Sharing::Share share = claim_on(payer.server, [&](const Workload& workload) {
       return sharing_.claim_at(workload, Role::serves_models, step.interval.start, weight);
     });
@@ -212,7 +212,7 @@ class Charger {
 
   const traces::Activity& activity_;
   const Infrastructure& infrastructure_;
-  const TokenWeights& weights_;
+  const Request& request_;
   Charges& charges_;
   Sharing sharing_;
 };
@@ -220,7 +220,7 @@ class Charger {
 }  // namespace
 
 Charges charge(const traces::Activity& activity, const token_prices::PriceBook& book,
-               const Infrastructure& infrastructure, const TokenWeights& weights) {
+               const Infrastructure& infrastructure, const Request& request) {
   Charges charges;
   for (const traces::Origin& origin : activity.origins) {
     charges.homes.push_back(home_of(origin, activity, infrastructure));
@@ -232,7 +232,7 @@ Charges charge(const traces::Activity& activity, const token_prices::PriceBook& 
   charges.steps.resize(activity.steps.size());
   if (!infrastructure.workloads().empty()) charges.traces.resize(activity.traces.size());
   charges.batch_results.resize(activity.batch_results.size());
-  Charger(activity, infrastructure, weights, charges).run();
+  Charger(activity, infrastructure, request, charges).run();
   return charges;
 }
 

@@ -29,6 +29,11 @@ struct Charges {
 };
 
 Charges charge(const traces::Activity& activity, const token_prices::PriceBook& book,
-               const Infrastructure& infrastructure, const TokenWeights& weights);
+               const Infrastructure& infrastructure, const Request& request);
+
+// The moment whose prices apply. A call that has no time lies at the Unix epoch.
+inline Instant priced_at(const traces::Step& step, const Request& request) {
+  return step.interval.start == Instant{} ? request.today : step.interval.start;
+}
 
 }  // namespace gputally::outcomes

@@ -24,6 +24,7 @@ struct TokenWeights {
 
 struct Request {
   Interval window;
+  Instant today;  // Calls without a time take the prices of this moment.
   TokenWeights weights;
   bool compare_models = false;
   std::vector<std::string> reprice;  // Models to price the same tokens on.

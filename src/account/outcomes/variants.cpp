@@ -60,7 +60,7 @@ std::vector<Targets> targets_of_workflows(const traces::Activity& activity, cons
 
 // Embeddings and the workloads that ran the trace cost what they did.
 Cost repriced(const traces::Activity& activity, const Charges& charges, std::size_t index,
-              const token_prices::ModelPrice& price) {
+              const token_prices::ModelPrice& price, const Request& request) {
   const traces::Trace& trace = activity.traces[index];
   Cost cost = charges.running_cost(index);
   for (std::size_t i = trace.first_step; i < trace.first_step + trace.step_count; ++i) {
@@ -68,7 +68,7 @@ Cost repriced(const traces::Activity& activity, const Charges& charges, std::siz
     if (step.kind != traces::StepKind::model) {
       cost += charges.steps[i];
     } else if (step.tokens != records::Tokens{}) {
-      cost.tokens += price.cost_of(step.tokens, step.interval.start);
+      cost.tokens += price.cost_of(step.tokens, priced_at(step, request));
     }
   }
   return cost;
@@ -108,7 +108,7 @@ Result<std::vector<Variant>> compare_variants(const traces::Activity& activity,
     row_of.push_back(found->second);
     for (std::size_t k = 0; i < activity.traces.size() && k < targets[workflow].size(); ++k) {
       variants[found->second].repriced[k].cost +=
-          repriced(activity, charges, i, *targets[workflow][k].price);
+          repriced(activity, charges, i, *targets[workflow][k].price, request);
     }
   }
 

@@ -197,6 +197,7 @@ Result<outcomes::Report> answer(const Question& question, const queries::Listene
   }
   outcomes::Request request = question.request;
   request.window = window;
+  request.today = floor_to(question.now, kDay) + (12 * kHour);
   return outcomes::analyse(activity, book, infrastructure, question.tariff, request);
 }
 

@@ -15,7 +15,7 @@
 namespace gputally::outcome_report {
 
 struct Question {
-  trace_input::Inputs inputs;  // Its window, and the request's, are worked out from `window`.
+  trace_input::Inputs inputs;  // Its window, and the request's times, follow from the next two.
   queries::WindowText window;
   Instant now;
 
