@@ -7,7 +7,6 @@
 #include <tuple>
 
 #include "account/traces/hash_tally.h"
-#include "base/core/memory.h"
 #include "base/core/text.h"
 
 namespace gputally::traces {
@@ -47,12 +46,6 @@ std::size_t HashTally::size() const {
 
 void HashTally::forget_if(const std::function<bool(std::uint32_t)>& is_stale) {
   erase_if(table_->numbers, [&](const auto& entry) { return is_stale(entry.second); });
-}
-
-void Spans::add_page() {
-  std::vector<Span>& page = pages_.emplace_back();
-  // Most inputs are small.
-  if (pages_.size() > 1) reserve_large(page, kPage);
 }
 
 Recording::Recording() : indexes_(std::make_unique<Indexes>()) {}

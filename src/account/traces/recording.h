@@ -83,13 +83,12 @@ class Spans {
   Span& operator[](std::size_t index) { return pages_[index / kPage][index % kPage]; }
   const Span& operator[](std::size_t index) const { return pages_[index / kPage][index % kPage]; }
   void push_back(const Span& span) {
-    if (size_++ % kPage == 0) add_page();
+    if (size_++ % kPage == 0) pages_.emplace_back().reserve(kPage);
     pages_.back().push_back(span);
   }
 
  private:
-  static constexpr std::size_t kPage = std::size_t{1} << 17U;
-  void add_page();
+  static constexpr std::size_t kPage = std::size_t{1} << 12U;
 
   std::vector<std::vector<Span>> pages_;
   std::size_t size_ = 0;

@@ -10,7 +10,9 @@ constexpr int kDeepestColumn = 3;
 
 [[gnu::always_inline]] inline void JsonRecords::keep(Key key, JsonText value, Attributes& into) {
   if (key == kUnwanted || value.raw.empty()) return;
-  into.push_back({key, value.decoded(batch_.texts)});
+  Attribute& kept = into.emplace_back();
+  kept.key = key;
+  kept.value = value.decoded(batch_.texts);
 }
 
 JsonText JsonRecords::plain_value() {
@@ -28,9 +30,9 @@ JsonText JsonRecords::any_value() {
   return value;
 }
 
-// Most of any export is pairs in just this form. The copy of the cursor can stay in registers.
+// Most of any export is pairs in just this form. A cursor of its own can stay in registers.
 [[gnu::always_inline]] inline bool JsonRecords::read_usual_pair(Attributes& into) {
-  JsonCursor json = json_;
+  JsonCursor json(json_.position());
   json.peek();
   if (!json.take_exactly(R"({"key":)")) return false;
   const Key key = vocabulary_.find(json.string().raw);
@@ -38,7 +40,7 @@ JsonText JsonRecords::any_value() {
   if (!json.take_exactly(R"("stringValue":)") && !json.take_exactly(R"("intValue":)")) return false;
   const JsonText value = json.scalar();
   if (!json.take_exactly("}}")) return false;
-  json_ = json;
+  json_.catch_up(json);
   keep(key, value, into);
   return true;
 }

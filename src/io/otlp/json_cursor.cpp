@@ -55,10 +55,10 @@ void append_utf8(std::uint32_t code, std::string& text) {
 
 }  // namespace
 
-std::string JsonText::unescaped() const {
+std::string_view JsonText::unescape(std::string_view raw, std::deque<std::string>& texts) {
   constexpr std::string_view kLetters = "bfnrt";
   constexpr std::string_view kMeanings = "\b\f\n\r\t";
-  std::string text;
+  std::string& text = texts.emplace_back();
   for (std::string_view rest = raw;;) {
     const std::size_t slash = rest.find('\\');
     text += rest.substr(0, slash);

@@ -23,9 +23,9 @@ struct JsonText {
 
   // What has to be decoded is kept in `texts`.
   std::string_view decoded(std::deque<std::string>& texts) const {
-    return escaped ? texts.emplace_back(unescaped()) : raw;
+    return escaped ? unescape(raw, texts) : raw;
   }
-  [[nodiscard]] std::string unescaped() const;
+  static std::string_view unescape(std::string_view raw, std::deque<std::string>& texts);
 };
 
 // Reads JSON forwards from any point of a document, and stops wherever the text does. simdjson
@@ -40,6 +40,11 @@ class JsonCursor {
 
   [[nodiscard]] const char* position() const { return at_; }
   [[nodiscard]] std::uint32_t line_ends() const { return line_ends_; }
+  // Goes on from where `ahead` is, which started at this cursor's position.
+  void catch_up(const JsonCursor& ahead) {
+    at_ = ahead.at_;
+    line_ends_ += ahead.line_ends_;
+  }
   [[noreturn]] void fail(const char* cause) const { throw JsonFault{at_, cause}; }
 
   // The next byte that is not white space.
