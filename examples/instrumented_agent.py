@@ -2,7 +2,7 @@
 
 pip install opentelemetry-sdk
 python examples/instrumented_agent.py >traces.json
-gputally outcomes traces.json --config examples/gputally.yaml
+gputally outcomes traces.json --token-prices model_prices_and_context_window.json
 """
 
 import random

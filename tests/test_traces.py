@@ -121,8 +121,7 @@ def test_the_example_runs(gputally, sdk_python):
     traces = subprocess.run(command, capture_output=True, text=True, check=True).stdout
     attempts, verified = traces.count('"resolve-ticket"'), traces.count('verified": true')
     assert attempts > 20 >= verified > 0
-    config = ("--config", ROOT / "examples" / "gputally.yaml")
-    assert totals(gputally, "-", *config, stdin=traces) == [
+    assert totals(gputally, "-", stdin=traces) == [
         4000 * attempts,
         400 * attempts,
         verified,

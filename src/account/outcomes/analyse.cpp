@@ -8,6 +8,7 @@
 #include "account/outcomes/models.h"
 #include "account/outcomes/steps.h"
 #include "account/outcomes/variants.h"
+#include "base/core/parallel.h"
 
 namespace gputally::outcomes {
 namespace {
@@ -109,14 +110,19 @@ Result<Report> analyse(const traces::Activity& activity, const token_prices::Pri
   Report report = empty_report(activity, infrastructure, tariff, request);
   report.traces_without_workload = charges.traces_without_workload;
   std::ranges::copy(charges.warnings, std::back_inserter(report.scope.warnings));
-  add_totals(attempts, charges, report);
 
-  const Tallies workflows = tally_by(attempts, Dimension::workflow);
-  report.workflows = rows_of(workflows, attempts, Dimension::workflow);
-  report.models = rows_by(attempts, Dimension::model);
-  report.teams = rows_by(attempts, Dimension::team);
-  report.days = rows_by(attempts, Dimension::day);
-  report.steps = step_rows(activity, charges, attempts, workflows.lost);
+  // Each is a pass over all attempts, and sets fields of its own.
+  const std::function<void()> passes[] = {
+      [&] {
+        const Tallies workflows = tally_by(attempts, Dimension::workflow);
+        report.workflows = rows_of(workflows, attempts, Dimension::workflow);
+        report.steps = step_rows(activity, charges, attempts, workflows.lost);
+      },
+      [&] { add_totals(attempts, charges, report); },
+      [&] { report.models = rows_by(attempts, Dimension::model); },
+      [&] { report.teams = rows_by(attempts, Dimension::team); },
+      [&] { report.days = rows_by(attempts, Dimension::day); }};
+  parallel_for(std::size(passes), [&](std::size_t pass) { passes[pass](); });
   order_by_workflow(report.steps, report.workflows);
   describe_models(activity, charges, !book.empty(), report);
 
