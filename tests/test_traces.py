@@ -8,7 +8,6 @@ from decimal import Decimal
 from pathlib import Path
 
 import pytest
-
 from support.peers import python_with
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -132,10 +131,14 @@ def test_the_example_runs(gputally, sdk_python):
     "table",
     [
         "trace_id,outcome,verified\n{0:032x},a,false\n{1:032x},a,true\n{2:032x},b,true\n",
-        "\ufeffTrace ID;Outcome;Verified\r\n{0:032X};a;FALSE\r\n;;\r\n{1:032X};a;TRUE\r\n{2:032X};b;TRUE",
-        "October's review\n\nverified\toutcome\ttrace_id\nno\ta\t{0:x}\nyes\ta\t{1:x}\nYes \tb\t{2:x}\n",
-        "trace_id,outcome,verified,note\n{0:032x},a,1\n{1:032x},a,1\n{2:032x},b,0\n{2:032x},b,1,late\n",
-        '{{"trace_id":"{1:x}","outcome":"a","verified":true}}\n{{"traceId":"{2:x}","verified":1}}\n',
+        "\ufeffTrace ID;Outcome;Verified\r\n{0:032X};a;FALSE\r\n"
+        ";;\r\n{1:032X};a;TRUE\r\n{2:032X};b;TRUE",
+        "October's review\n\nverified\toutcome\ttrace_id\n"
+        "no\ta\t{0:x}\nyes\ta\t{1:x}\nYes \tb\t{2:x}\n",
+        "trace_id,outcome,verified,note\n"
+        "{0:032x},a,1\n{1:032x},a,1\n{2:032x},b,0\n{2:032x},b,1,late\n",
+        '{{"trace_id":"{1:x}","outcome":"a","verified":true}}\n'
+        '{{"traceId":"{2:x}","verified":1}}\n',
     ],
     ids=["plain", "spreadsheet", "typed", "corrected", "json_lines"],
 )
@@ -149,7 +152,8 @@ def test_every_form_of_the_outcomes_table_gives_one_answer(gputally, save, three
     [
         "time,model,input_tokens,output_tokens,outcome,verified\n"
         "2026-10-01T10:00:00Z,small,1200,30,a,no\n2026-10-01T10:01:00Z,small,800,20,a,yes\n",
-        'Timestamp,Model,Prompt Tokens,Completion Tokens,Verified\n1 Oct 2026,small,"2,000",50,TRUE\n',
+        'Timestamp,Model,Prompt Tokens,Completion Tokens,Verified\n'
+        '1 Oct 2026,small,"2,000",50,TRUE\n',
         '{"created":1790000000,"model":"small","verified":true,'
         '"usage":{"prompt_tokens":2000,"completion_tokens":50}}\n',
     ],

@@ -37,7 +37,7 @@ tracer, logger = tracers.get_tracer("test"), loggers.get_logger("test")
 
 
 def run_agent(number: int) -> None:
-    """Three calls, one in each convention. Verdicts come in three ways, and one trace in five has none."""
+    """One call in each convention. Three traces in five are verified, each in its own way."""
     summed = {"gen_ai.usage.input_tokens": 3 * (1001 + number), "gen_ai.usage.output_tokens": 30}
     with tracer.start_as_current_span("resolve", attributes=summed) as root:
         root.set_attribute("gputally.outcome", f"ticket-{number}")
