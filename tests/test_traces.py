@@ -152,7 +152,7 @@ def test_every_form_of_the_outcomes_table_gives_one_answer(gputally, save, three
     [
         "time,model,input_tokens,output_tokens,outcome,verified\n"
         "2026-10-01T10:00:00Z,small,1200,30,a,no\n2026-10-01T10:01:00Z,small,800,20,a,yes\n",
-        'Timestamp,Model,Prompt Tokens,Completion Tokens,Verified\n'
+        "Timestamp,Model,Prompt Tokens,Completion Tokens,Verified\n"
         '1 Oct 2026,small,"2,000",50,TRUE\n',
         '{"created":1790000000,"model":"small","verified":true,'
         '"usage":{"prompt_tokens":2000,"completion_tokens":50}}\n',

@@ -64,7 +64,8 @@ std::optional<Id> from_hex(std::string_view text) {
 
 std::optional<Id> from_base64(std::string_view text) {
   const bool is_trace = text.size() == 24 && text.ends_with("==");
-  if (!is_trace && !(text.size() == 12 && text.ends_with('='))) return std::nullopt;
+  const bool is_span = text.size() == 12 && text.ends_with('=');
+  if (!is_trace && !is_span) return std::nullopt;
   text.remove_suffix(is_trace ? 2 : 1);
   // The last digit is padded with zero bits.
   const unsigned padding = is_trace ? 4 : 2;

@@ -59,7 +59,7 @@ class Walker {
   Walker(std::string_view text, JsonPosition from, const Vocabulary& vocabulary, Batch& batch,
          std::optional<Landmark>* landmark)
       : text_(text),
-        json_(text.data()),
+        json_(text.begin()),
         records_(json_, vocabulary, batch),
         batch_(batch),
         at_(std::move(from)),
@@ -172,7 +172,7 @@ class Walker {
     const std::string_view record(start, json_.position());
     if (!record.contains(':')) return;
     *landmark_ = {.opening = std::string(record.substr(0, record.find(':') + 1)),
-                  .before = last_mark_in({text_.data(), start}),
+                  .before = last_mark_in({text_.begin(), start}),
                   .inside = at_.inside};
   }
 
