@@ -71,7 +71,7 @@ class LiteLlm : public PriceList {
     const std::string family(provider.substr(0, provider.find('-')));
     if (provider_of(family).self_hosted) return;  // Listed at 0, which its GPUs are not.
     families_.insert(family);
-    entries_.try_emplace(lower_case(key), family, std::move(price));
+    entries_.emplace(lower_case(key), Entry{family, std::move(price)});
   }
 
   [[nodiscard]] bool knows(const Provider& provider) const override {
@@ -83,7 +83,8 @@ class LiteLlm : public PriceList {
                                        const std::string& model) const override {
     const Entry* bare = entry(model);
     for (const std::string& prefix : provider.prefixes) {
-      if (const Entry* prefixed = entry(prefix + "/" + model)) return &prefixed->price;
+      if (const Entry* prefixed = entry(fmt::format("{}/{}", prefix, model)))
+        return &prefixed->price;
       if (bare != nullptr && bare->family == prefix) return &bare->price;
     }
     return nullptr;

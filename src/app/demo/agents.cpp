@@ -205,12 +205,12 @@ std::unique_ptr<prometheus::Source> observe_server() {
           .devices = {0},
           .load = {Work::interactive, 0.6, 20, Seed("tagger")}};
   name_pod(pod, 0);
-  const Node node{.name = "l4-1", .hardware = kL4, .cards = 1, .pods = {pod}};
+  Node node{.name = "l4-1", .hardware = kL4, .cards = 1, .pods = {pod}};
   return observe({.window = days(),
                   .scrape = 5 * kMinute,
                   .namespaces = {{"inference", ""}},
                   .node_count = 1,
-                  .node = [node](int, Interval) { return node; }});
+                  .node = [node = std::move(node)](int, Interval) { return node; }});
 }
 
 }  // namespace

@@ -59,10 +59,12 @@ Result<Costs> costs_of(simdjson::dom::object entry) {
 }
 
 // When its pods ran, or else the window that was asked for.
-Result<Interval> interval_of(Field entry) {
-  for (const Field& times : {entry, entry["window"]}) {
-    const Result<Instant> start = Calendar().parse_time(text_of(times["start"]));
-    const Result<Instant> end = Calendar().parse_time(text_of(times["end"]));
+Result<Interval> interval_of(simdjson::dom::object entry) {
+  const Field window = entry["window"];
+  for (const auto& [from, to] :
+       {std::pair(entry["start"], entry["end"]), {window["start"], window["end"]}}) {
+    const Result<Instant> start = Calendar().parse_time(text_of(from));
+    const Result<Instant> end = Calendar().parse_time(text_of(to));
     if (start && end && *start < *end && *end - *start <= kLongestAllocation) {
       return Interval{*start, *end};
     }
@@ -75,7 +77,7 @@ Result<Allocation> read_allocation(std::string_view name, simdjson::dom::element
   if (element.get(entry) != SUCCESS) return bad_input("it is not an allocation", kSaveAgain);
   const Field properties = entry["properties"];
   const std::string controller = text_of(properties["controller"]);
-  const Interval interval = TRY(interval_of(Field(std::move(element))));
+  const Interval interval = TRY(interval_of(entry));
   const Costs costs = TRY(costs_of(entry));
   return Allocation{.name = std::string(name),
                     .cluster = text_of(properties["cluster"]),
