@@ -14,6 +14,7 @@ void add_ledger(Command program);
 void add_pack(Command program);
 void add_plan(Command program);
 void add_outcomes(Command program);
+void add_capacity(Command program);
 void add_audit(Command program);
 void add_loadtest(Command program);
 

@@ -20,6 +20,7 @@ Result<Exit> run(int argc, const char* const* argv) try {
   add_pack(root);
   add_plan(root);
   add_loadtest(root);
+  add_capacity(root);
   add_outcomes(root);
   add_audit(root);
   root.footer("Start with `gputally demo`. Each command has its own --help.");

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "app/queries/figures_text.h"
+#include "app/queries/figures_words.h"
+#include "base/render/table.h"
+#include "optimise/capacity/memo.h"
+
+// What the memo says to people, the same in a terminal and on a page.
+namespace gputally::memo {
+
+// Cost, held, busy and useful.
+std::vector<queries::Fact> facts_of(const capacity::Memo& memo);
+
+std::string pool_title(const capacity::Pool& pool, const Currency& currency);
+std::vector<queries::Note> notes_on(const capacity::Pool& pool, const capacity::Memo& memo);
+
+// The largest services of all pools. It has no rows where there are none.
+render::Table services_table(const capacity::Memo& memo);
+
+// Why the verdict is what it is, and how a purchase request stands by it.
+std::vector<std::string> reasons_of(const capacity::Memo& memo);
+// "Buy 8 NVIDIA L4.", "No need until 2027-01-05." or "Measure this first."
+std::string conclusion_of(const capacity::Memo& memo);
+
+std::string date_of(Instant time, const capacity::Memo& memo);
+
+}  // namespace gputally::memo

@@ -1,0 +1,1 @@
+gputally_library(capacity USES core config records billing waste)
