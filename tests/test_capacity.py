@@ -89,7 +89,7 @@ def test_a_load_test_that_never_failed_proves_no_shortage(gputally, cluster, loa
 
 
 def test_a_busy_replica_may_have_room(gputally, cluster, load_test):
-    arguments = [*cluster(service(steady(0.5), busy=steady(1))), "--growth", "10%"]
+    arguments = [*cluster(service(steady(0.5), busy=steady(1), cache_use=0.1)), "--growth", "10%"]
     untested = gputally.json(*arguments)
     assert untested["verdict"] == "measure-first"
     assert "Load-test shop/chat" in untested["to_measure"][0]

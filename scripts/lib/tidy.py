@@ -17,7 +17,7 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-CLANG_TIDY = "clang-tidy-19"
+CLANG_TIDY = "clang-tidy-22"
 INCLUDE = re.compile(rb'^\s*#\s*include\s*["<]([^">]+)[">]', re.MULTILINE)
 ROOT = Path.cwd()
 
