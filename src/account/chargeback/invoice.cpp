@@ -112,6 +112,7 @@ Result<Invoice> invoice_for(const InvoiceFile& file, Interval window, const Cale
       continue;
     }
     std::vector<std::string> names;
+    names.reserve(file.months.size());
     for (const auto& [name, invoice] : file.months) {
       names.push_back(name);
     }

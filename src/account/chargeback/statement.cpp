@@ -42,7 +42,7 @@ Drivers drivers_of(const Pair& pair, const Currency& currency) {
   const double fine = static_cast<double>(pair.before->cost->nanos) * growth * 1e9;
   Money hours = billing::rounded(static_cast<billing::Fine>(fine), currency);
   // Both months' costs are rounded, which is no change of price.
-  const double unit = static_cast<double>(billing::minor_unit(currency) / billing::kFinePerNano);
+  const double unit = static_cast<double>(billing::minor_unit(currency)) / 1e9;
   const auto unexplained = static_cast<double>(direct.nanos - hours.nanos);
   if (growth != 0 && std::abs(unexplained) <= unit * (2 + std::abs(growth))) hours = direct;
   return {.hours = hours, .price = {direct.nanos - hours.nanos}, .spread = spread};

@@ -29,7 +29,7 @@ std::string focus_time(Instant instant) {
 }
 
 // Readers that guess a column's type need the point to see a decimal.
-std::string decimal(std::string number) {
+std::string decimal(const std::string& number) {
   return number.empty() || number.contains('.') ? number : number + ".0";
 }
 

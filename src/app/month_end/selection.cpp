@@ -23,8 +23,7 @@ bool is_own_usage(const Entry& row) {
 Result<std::vector<std::string>> fields_for(const chargeback::Account& account,
                                             const Selection& selection) {
   if (selection.by.empty()) return account.bill.by;
-  const std::vector<std::string> fields =
-      TRY(billing::Grouping::parse(selection.by, "pool")).names();
+  std::vector<std::string> fields = TRY(billing::Grouping::parse(selection.by, "pool")).names();
   for (const std::string& field : fields) {
     if (account.sheet.has(field)) continue;
     return bad_input(
