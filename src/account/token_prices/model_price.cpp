@@ -15,6 +15,7 @@ bool in_force(const Rates& rates, Instant time) {
 }
 
 const Rate& either(const std::optional<Rate>& own, const Rate& otherwise) {
+  // NOLINTNEXTLINE(bugprone-return-const-ref-from-parameter): no caller passes a temporary.
   return own ? *own : otherwise;
 }
 

@@ -42,7 +42,7 @@ class Exchange : public std::enable_shared_from_this<Exchange> {
     // A close that crossed the request on its way comes within a round trip.
     constexpr auto kLongestRoundTrip = std::chrono::milliseconds(500);
     if (kept) resend_until_ = Clock::now() + kLongestRoundTrip;
-    send_on(kept ? std::move(kept) : pool_->dial());
+    send_on(kept ? kept : pool_->dial());
   }
 
   void cancel() {
