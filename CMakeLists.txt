@@ -5,6 +5,7 @@ option(GPUTALLY_TESTS "Build the unit tests" ON)
 
 include(cmake/toolchain.cmake)
 include(cmake/library.cmake)
+include(cmake/install.cmake)
 
 # A folder may use only the folders above it: gputally_library refuses any other.
 add_subdirectory(src/base/core)

@@ -5,4 +5,4 @@ gputally_library(agent_cli USES core render kube listener agent terminal
 
 add_executable(gputally-agent main.cpp)
 target_link_libraries(gputally-agent PRIVATE gputally_agent_cli)
-install(TARGETS gputally-agent)
+gputally_install(gputally-agent)

@@ -2,4 +2,4 @@ gputally_library(cli USES core config render prometheus sql ledger billing kube 
 
 add_executable(gputally main.cpp)
 target_link_libraries(gputally PRIVATE gputally_cli)
-install(TARGETS gputally)
+gputally_install(gputally)

@@ -3,6 +3,9 @@
 #include <CLI/CLI.hpp>
 #include <iostream>
 
+#include "app/terminal/completion.h"
+#include "app/terminal/messages.h"
+
 namespace gputally::cli {
 namespace {
 
@@ -13,6 +16,36 @@ std::string refuse_empty(const std::string& value) {
 
 CLI::Option* described(CLI::Option* option, const std::string& meta) {
   return option->option_text(meta)->check(refuse_empty);
+}
+
+CommandOutline outline_of(const CLI::App& app) {
+  CommandOutline outline{app.get_name(), app.get_description()};
+  for (const CLI::Option* option : app.get_options()) {
+    FlagOutline flag{.value = option->get_option_text(), .help = option->get_description()};
+    for (const std::string& name : option->get_lnames()) {
+      flag.names.push_back("--" + name);
+    }
+    for (const std::string& name : option->get_snames()) {
+      flag.names.push_back("-" + name);
+    }
+    outline.flags.push_back(std::move(flag));
+  }
+  for (const CLI::App* inner : app.get_subcommands({})) {
+    outline.commands.push_back(outline_of(*inner));
+  }
+  return outline;
+}
+
+void add_completion(Command program, const std::string& name) {
+  const auto shell = std::make_shared<std::string>();
+  Command command = program.subcommand("completion", "Print a shell's completion script");
+  command.choice("SHELL", {"bash", "zsh", "fish"}, *shell, "The shell");
+  command.footer("Example: source <(" + name + " completion bash)");
+  command.run([shell, name]() -> Result<Exit> {
+    if (shell->empty()) return bad_input("no shell was named", "Give bash, zsh or fish.");
+    TRY(write_result(completion_script(*shell, name), ""));
+    return Exit::done;
+  });
 }
 
 }  // namespace
@@ -83,6 +116,12 @@ Program::Program(const std::string& name, const std::string& summary)
 Program::~Program() = default;
 
 Result<Exit> Program::run(int argc, const char* const* argv) {
+  add_completion(root(), app_->get_name());
+  if (argc > 1 && argv[1] == kCompleteWord) {
+    const std::vector<std::string> words(argv + 2, argv + argc);
+    TRY(write_result(completions(outline_of(*app_), words), ""));
+    return Exit::done;
+  }
   try {
     app_->parse(argc, argv);
   } catch (const CLI::Success& asked_for_help) {
