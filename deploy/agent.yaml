@@ -1,4 +1,5 @@
 # The node agent. Set the image to your own build of the Dockerfile; docs/agent.md has the rest.
+# The chart has a copy in templates/agent.yaml, and a test holds the two equal.
 apiVersion: v1
 kind: Namespace
 metadata:
