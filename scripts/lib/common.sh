@@ -13,6 +13,10 @@ die() {
   exit 1
 }
 
+as_root() {
+  if ((EUID == 0)); then env "$@"; else sudo env "$@"; fi
+}
+
 # Runs a command, and shows what it printed only if it fails.
 quietly() {
   local output
