@@ -1,34 +1,12 @@
 #include "app/month_end/fleet_reading.h"
 
 #include "app/queries/masking.h"
+#include "app/queries/overheard.h"
 #include "app/queries/report.h"
 #include "app/queries/waste.h"
 
 namespace gputally::month_end {
 namespace {
-
-// Shows a second reader every period that the bill reads.
-class Tee : public queries::UsageSource {
- public:
-  Tee(const UsageSource& source, records::PeriodSink second)
-      : UsageSource(source.facts()), source_(&source), second_(std::move(second)) {}
-
-  [[nodiscard]] bool has_series() const override { return source_->has_series(); }
-
-  [[nodiscard]] Result<void> read(const records::UsageRequest& request,
-                                  const records::PeriodSink& sink,
-                                  const queries::Listeners& listeners) const override {
-    const auto pass_on = [&](const records::Period& period) -> Result<void> {
-      TRY(sink(period));
-      return second_(period);
-    };
-    return source_->read(request, pass_on, listeners);
-  }
-
- private:
-  const UsageSource* source_;
-  records::PeriodSink second_;
-};
 
 chargeback::Sheet sheet_of(billing::Items items, const queries::Masking* masking) {
   chargeback::Sheet sheet{.fields = std::move(items.fields)};
@@ -74,7 +52,7 @@ Result<FleetReading> read_fleet(const queries::UsageSource& source, FleetRequest
   billing::ItemBuilder items(bill, rows, request.grain, tariff);
   auto stretches = TRY(billing::ExplanationBuilder::create(
       {.window = bill.window, .basis = bill.basis, .name_space = "*"}, tariff));
-  const Tee tee(source, [&](const records::Period& period) -> Result<void> {
+  const queries::Overheard overheard(source, [&](const records::Period& period) -> Result<void> {
     if (request.stretches) TRY(stretches.add(period));
     return items.add(period);
   });
@@ -83,13 +61,13 @@ Result<FleetReading> read_fleet(const queries::UsageSource& source, FleetRequest
   chargeback::Account& account = reading.account;
   if (request.waste) {
     queries::BillAndWaste both =
-        TRY(queries::report_with_waste(tee, bill, *request.waste, tariff, listeners));
+        TRY(queries::report_with_waste(overheard, bill, *request.waste, tariff, listeners));
     account.bill = std::move(both.bill);
     account.findings = findings_of(both.waste);
     account.looked_for_waste = true;
     reading.waste = std::move(both.waste);
   } else {
-    account.bill = TRY(queries::report(tee, bill, tariff, listeners));
+    account.bill = TRY(queries::report(overheard, bill, tariff, listeners));
   }
   account.bill.rows.clear();
   account.simulated = source.facts().simulated;

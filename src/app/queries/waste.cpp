@@ -1,37 +1,16 @@
 #include "app/queries/waste.h"
 
 #include "app/queries/masking.h"
+#include "app/queries/overheard.h"
 #include "app/queries/report.h"
 
 namespace gputally::queries {
 namespace {
 
-// Shows the analyst every period that the bill reads.
-class Overheard : public UsageSource {
- public:
-  Overheard(const UsageSource& source, waste::Analyst& analyst)
-      : UsageSource(source.facts()), source_(&source), analyst_(&analyst) {}
-
-  [[nodiscard]] bool has_series() const override { return source_->has_series(); }
-
-  [[nodiscard]] Result<void> read(const records::UsageRequest& request,
-                                  const records::PeriodSink& sink,
-                                  const Listeners& listeners) const override {
-    records::UsageRequest detailed = request;
-    detailed.detail = records::Detail::minutes;
-    if (request.detail < records::Detail::signals) detailed.profile_from_busy = waste::kVeryBusy;
-    const auto pass_on = [&](const records::Period& period) -> Result<void> {
-      TRY(sink(period));
-      analyst_->add(period);
-      return {};
-    };
-    return source_->read(detailed, pass_on, listeners);
-  }
-
- private:
-  const UsageSource* source_;
-  waste::Analyst* analyst_;
-};
+void ask_for_minutes(records::UsageRequest& request) {
+  if (request.detail < records::Detail::signals) request.profile_from_busy = waste::kVeryBusy;
+  request.detail = records::Detail::minutes;
+}
 
 }  // namespace
 
@@ -74,8 +53,13 @@ Result<BillAndWaste> report_with_waste(const UsageSource& source, billing::BillR
     request.models = masked_models(request.models, masking->mask(), warnings);
   }
   waste::Analyst analyst = TRY(waste::Analyst::create(std::move(request), tariff));
+  const auto analyse = [&](const records::Period& period) -> Result<void> {
+    analyst.add(period);
+    return {};
+  };
+  const Overheard overheard(source, analyse, ask_for_minutes);
   BillAndWaste both;
-  both.bill = TRY(report(Overheard(source, analyst), std::move(bill), tariff, listeners));
+  both.bill = TRY(report(overheard, std::move(bill), tariff, listeners));
 
   billing::Scope scope = both.bill.scope;
   scope.warnings = std::move(warnings);
