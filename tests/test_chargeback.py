@@ -93,7 +93,8 @@ def test_the_effective_price_can_replace_the_row_and_needs_no_other(gputally, se
     [
         "month;pool;amount\r\n2025-09;;1.246,56\r\n2025-09;;-12,00\r\n",
         '\ufeffMonth,Pool,Amount\nSep 2025,,"$1,246.56"\nSeptember 2025,,(12.00)\n',
-        'Cloud invoice,,\n\nmonth,pool,amount\n2025-09,,"1,234.56"\nTotal,,"1,234.56"\n',
+        'AMD and NVIDIA (USD),,\n\nmonth,pool,amount\n2025-09,,"1,234.56"\nTotal,,"1,234.56"\n',
+        "Month,Amount USD\n2025-09,1234.56\n",
         "amount (USD)\tmonth\n1246.56\t2025-09-01\n$(12.00)\tsep-2025\n1234.56\t\n",
         "month,pool,amount,currency\n09.2025,,1246.56,usd\n2025/09,,12.00-,\nPaid by card,,,\n",
         "month,pool,amount\n2025-08,,5\n2025-08 Total,,5\n202509,,1234.56\nGrand total,,1239.56\n",
@@ -113,6 +114,7 @@ def test_an_invoice_as_spreadsheets_save_it_is_the_same_invoice(gputally, septem
         ),
         ("month,amount,currency\n2025-09,1,EUR\n", ":2: column currency: the invoice is in EUR"),
         ("month,amount (EUR)\n2025-09,1\n", "the invoice is in EUR, and the bill in USD"),
+        ("Amounts in EUR\n" + HEADER + "2025-09,,1\n", "the title says that the invoice is in EUR"),
         (FOCUS + "2025-09-01T00:00:00Z,i-0fast,,1,EUR\n", ":2: column currency: the invoice is in"),
         (HEADER + '2025-09,,"1,234"\n', ':2: column amount: "1,234" could be'),
         (HEADER + "2025-09,,1.234\n", ':2: column amount: "1.234" could be in thousands'),
@@ -141,6 +143,15 @@ def test_an_invoice_needs_whole_months(gputally, ledger, tmp_path):
     done = gputally(*report, "--start", "2025-09-01", "--end", "2025-09-08")
     assert done.returncode == 2
     assert "--month 2025-09" in done.stderr
+
+
+def test_a_day_of_samples_meets_the_whole_invoice_with_a_warning(gputally, tmp_path):
+    metrics = samples(tmp_path / "m.om", SEP + DAY, SEP + 2 * DAY)
+    invoice = written(tmp_path / "i.csv", HEADER + "2025-09,,3600\n")
+    bill = gputally.json("report", metrics, "--price", "1", "--invoice", invoice)
+    assert 24 <= costs(bill["rows"])["held vision"] < 25
+    assert bill["total"]["cost"] == "3600.00"
+    assert any("the effective price is too high" in text for text in bill["warnings"])
 
 
 def test_a_focus_export_is_matched_to_nodes_by_provider_id(gputally, september):

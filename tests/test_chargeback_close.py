@@ -6,6 +6,7 @@ import signal
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 from decimal import Decimal
+from pathlib import Path
 
 import pytest
 from support.ledgers import DAY, HOUR, THIS_HOUR, interrupter, sql, tables
@@ -102,6 +103,17 @@ def test_closing_twice_or_at_once_stores_one_month(gputally, books):
     assert books.path.read_bytes() == stored
 
 
+def test_a_ledger_of_the_first_version_closes_a_month(gputally, tmp_path):
+    ledger = shutil.copy(Path(__file__).parent / "ledgers" / "v1.db", tmp_path)
+    month = sql(ledger, "SELECT strftime('%Y-%m', min(start) / 1000, 'unixepoch') FROM hours")[0][0]
+    flags = ["--ledger", ledger, "--price", "4"]
+    fresh = gputally.json("report", "--month", month, *flags)
+    assert gputally("report", "--closed", month, *flags).returncode == 2
+    gputally.ok("ledger", "close", month, *flags, "--accept", "incomplete")
+    assert gputally.json("report", "--closed", month, "--ledger", ledger)["rows"] == fresh["rows"]
+    gputally.ok("ledger", "check", ledger)
+
+
 def test_a_dry_run_stores_nothing(gputally, books):
     before = tables(books.path)
     assert books.close("2025-09", "--dry-run")["total"]["cost"] == "2880.00"
@@ -144,6 +156,12 @@ def test_a_month_with_faults_is_closed_only_if_each_is_accepted(gputally, books)
     closed = gputally.json(*close, "--accept", ",".join(faults))
     assert closed["closed"]["accepted"] == list(faults)
     assert closed["total"]["cost"] is None
+
+
+def test_a_month_still_to_come_is_unfinished(gputally, books):
+    done = gputally("ledger", "close", "2099-01", *books.flags())
+    assert done.returncode == 2
+    assert "it is unfinished until 2099-02-01" in done.stderr
 
 
 def test_one_clusters_hours_do_not_hide_anothers_gap(gputally, books):

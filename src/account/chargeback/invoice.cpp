@@ -12,39 +12,59 @@ namespace gputally::chargeback {
 namespace {
 
 // In the order of InvoiceColumn.
-tables::Layout invoice_layout() {
-  return {.columns = {{{"month", "period", "billing month", "invoice month"}},
-                      {{"pool", "node pool"}},
-                      {{"amount", "cost", "paid"}},
-                      {{"currency", "BillingCurrency"}},
-                      {{"EffectiveCost"}},
-                      {{"BillingPeriodStart"}},
-                      {{"ChargePeriodStart"}},
-                      {{"ResourceId"}},
-                      {{"ResourceName"}}}};
+tables::Layout invoice_layout(const Currency& currency) {
+  return {
+      .columns = {{{"month", "period", "billing month", "invoice month"}},
+                  {{"pool", "node pool"}},
+                  {{"amount", "cost", "paid", "amount " + currency.code, "cost " + currency.code}},
+                  {{"currency", "BillingCurrency", "currency code"}},
+                  {{"EffectiveCost"}},
+                  {{"BillingPeriodStart"}},
+                  {{"ChargePeriodStart"}},
+                  {{"ResourceId"}},
+                  {{"ResourceName"}}}};
+}
+
+constexpr const char* kNotConverted =
+    "Nothing is converted. Set \"currency\" in the config, or convert the invoice.";
+
+bool stands_for(std::string_view sign, const Currency& currency) {
+  return equal_ignoring_case(sign, currency.code) ||
+         parse_amount("1 " + std::string(sign), currency).has_value();
 }
 
 Result<void> check_currency(const tables::Row& row, const Currency& currency) {
   const auto refuse = [&](InvoiceColumn column, std::string_view code) {
-    return row.refuse(
-        column,
-        fmt::format("the invoice is in {}, and the bill in {}", printable(code.substr(0, 20)),
-                    currency.code),
-        "Nothing is converted. Set \"currency\" in the config, or convert the invoice.");
-  };
-  const auto is_ours = [&](std::string_view sign) {
-    return equal_ignoring_case(sign, currency.code) ||
-           parse_amount("1 " + std::string(sign), currency).has_value();
+    return row.refuse(column,
+                      fmt::format("the invoice is in {}, and the bill in {}",
+                                  printable(code.substr(0, 20)), currency.code),
+                      kNotConverted);
   };
   const std::string_view code = row.text(kCurrency);
-  if (!code.empty() && !is_ours(code)) return refuse(kCurrency, code);
+  if (!code.empty() && !stands_for(code, currency)) return refuse(kCurrency, code);
   // Brackets after "amount" may also hold a word such as "net".
   const std::string_view unit = row.unit(kAmount);
   for (const std::string_view word : split(unit, " ,")) {
     const bool is_sign = word == "$" || static_cast<unsigned char>(word[0]) >= 0x80;
-    if ((is_sign || parse_currency(word)) && !is_ours(word)) return refuse(kAmount, word);
+    if ((is_sign || parse_currency(word)) && !stands_for(word, currency))
+      return refuse(kAmount, word);
   }
   return {};
+}
+
+// As in "Amounts in EUR". Only the common currencies, since AMD and ALL are codes too.
+Result<void> check_title(const tables::Row& row, const Currency& currency) {
+  constexpr std::string_view kCommon[] = {"USD", "EUR", "GBP", "JPY", "CNY", "INR",
+                                          "CHF", "CAD", "AUD", "€",   "£",   "¥"};
+  const std::vector<std::string_view> words = split(row.title(), " \t\n,;|:.\"()[]");
+  const auto named = std::ranges::find_first_of(words, kCommon);
+  if (named == words.end() || stands_for(*named, currency) ||
+      std::ranges::count(words, currency.code) > 0) {
+    return {};
+  }
+  return row.refuse(fmt::format("the title says that the invoice is in {}, and the bill is in {}",
+                                *named, currency.code),
+                    kNotConverted);
 }
 
 void add_lines(std::vector<InvoiceLine>& lines, const std::vector<InvoiceLine>& more) {
@@ -87,11 +107,12 @@ Result<InvoiceFile> read_invoice(const std::string& path, const InvoiceReading& 
     if (is_focus.value_or(row.has(kEffectiveCost)) != row.has(kEffectiveCost)) {
       return row.refuse("a FOCUS export and a table of pools are in one file", "Give only one.");
     }
+    if (!is_focus.has_value()) TRY(check_title(row, reading.currency));
     is_focus = row.has(kEffectiveCost);
     TRY(check_currency(row, reading.currency));
     return *is_focus ? focus.add(row) : pools.add(row);
   };
-  TRY(tables::read_table_file(path, invoice_layout(), add));
+  TRY(tables::read_table_file(path, invoice_layout(reading.currency), add));
   InvoiceFile file = is_focus.value_or(false) ? focus.finish() : TRY(pools.finish());
   if (file.months.empty()) {
     return bad_input(printable(path) + ": the invoice has no amounts",

@@ -6,19 +6,12 @@
 
 #include "account/chargeback/invoice_rows.h"
 #include "base/core/text.h"
+#include "base/tables/totals.h"
 
 namespace gputally::chargeback {
 namespace {
 
-// As in "Total", "Grand total:" and "Oct 2026 Total", which a spreadsheet's subtotals write.
-bool says_total(std::string_view cell) {
-  constexpr std::string_view kWords[] = {"total", "totals", "subtotal", "sub-total", "sum",
-                                         "summe", "gesamt", "totale",   "totaal"};
-  const std::string lowered = lower_case(cell);
-  return std::ranges::any_of(split(lowered, " :"), [&](std::string_view word) {
-    return std::ranges::count(kWords, word) > 0;
-  });
-}
+using tables::says_total;
 
 // A spreadsheet shows a typed month as "Oct-2026" or "10.2026", or makes a date of it.
 std::optional<Instant> start_of(std::string text, const Calendar& calendar) {

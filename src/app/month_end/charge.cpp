@@ -1,5 +1,7 @@
 #include "app/month_end/charge.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <set>
 #include <utility>
@@ -64,6 +66,18 @@ void warn_of_unknown_teams(Account& account, const billing::Tariff& tariff) {
   }
 }
 
+// The invoice is for the whole window, however little of it was measured.
+void warn_of_unmeasured_time(Account& account) {
+  billing::Scope& scope = account.bill.scope;
+  if (scope.complete()) return;
+  scope.warnings.push_back(fmt::format(
+      "The invoice is also for {} without samples. {} the effective price is too high. Use a "
+      "source that covers the whole month.",
+      format_duration(total_length(scope.uncovered)),
+      account.method.effective_price ? "The measured hours pay for that time too, as"
+                                     : "The reconciliation holds what that time cost, and"));
+}
+
 }  // namespace
 
 void apply_method(Account& account, const billing::Tariff& tariff) {
@@ -73,6 +87,7 @@ void apply_method(Account& account, const billing::Tariff& tariff) {
         reconcile(account.sheet, *account.invoice,
                   {account.method, tariff.currency, tariff.pools.label}, scope.warnings);
     account.bill.has_prices = true;
+    warn_of_unmeasured_time(account);
   }
   if (account.method.effective_price && account.sheet.total()) {
     std::erase_if(scope.warnings, [](const auto& text) { return text.starts_with("No price "); });

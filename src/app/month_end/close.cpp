@@ -128,7 +128,9 @@ Result<Account> close_month(const queries::UsageSource& source, CloseRequest req
       read_fleet(source, {charge.bill, billing::Grain::pod, charge.waste, true}, tariff, noting));
   Account& account = reading.account;
   std::vector<std::string>& warnings = account.bill.scope.warnings;
-  if (account.bill.scope.covered == 0 && account.sheet.entries.empty() &&
+  // A month still to come is refused below, as unfinished.
+  const bool is_over = charge.bill.window.end <= request.record.closed_at;
+  if (is_over && account.bill.scope.covered == 0 && account.sheet.entries.empty() &&
       std::ranges::count(request.accept, kIncomplete) == 0) {
     return std::unexpected(queries::nothing_in(source, charge.bill.window));
   }

@@ -63,7 +63,7 @@ std::string description_of(const Entry& row, const Shown& shown) {
                                          : "The platform's line " + platform_line_name(row);
   const std::string label = shown.account->simulated ? "Simulated: " : "";
   if (row.corrects.empty()) return label + what;
-  return fmt::format("{}{}, corrected for {}", label, what, row.reason);
+  return fmt::format("{}{}, adjusted for {}", label, what, row.reason);
 }
 
 std::vector<Cell> cells_of(const Entry& row, const Shown& shown) {

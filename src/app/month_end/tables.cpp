@@ -6,6 +6,7 @@
 
 #include "app/queries/bill_views.h"
 #include "app/queries/explanation_views.h"
+#include "app/queries/figures_words.h"
 #include "base/core/spelling.h"
 #include "base/render/numbers.h"
 
@@ -31,6 +32,11 @@ std::vector<std::pair<std::string, Entry>> extra_lines(const Shown& shown) {
     lines.back().second.add(row);
   }
   return lines;
+}
+
+std::string share_words(Money part, Money whole) {
+  const std::string share = render::percent(part.approximate() / whole.approximate());
+  return share == "-0%" ? ">-1%" : share;
 }
 
 Section invoice_section(const Shown& shown) {
@@ -160,6 +166,10 @@ Table lines_table(const Shown& shown) {
     Table::Row row{{name}};
     row.cells.resize(table.columns.size());
     row.cells[cost] = render::amount(line.total(), digits);
+    // Without these, the shares of the other rows would seem to pass 100%.
+    if (queries::is_priced(shown.bill) && line.total()) {
+      row.cells[cost + 1] = share_words(*line.total(), *shown.bill.total.cost);
+    }
     if (amounts.size() == shown.bill.rows.size()) row.style = Table::Style::starts_group;
     table.rows.insert(table.rows.end() - 1, std::move(row));
     amounts.push_back(line);

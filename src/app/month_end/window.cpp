@@ -25,11 +25,13 @@ Result<Interval> monthly_window(Interval window, bool asked_for, MonthNeed need,
       (within_one || need.span == Span::whole_months)) {
     return window;
   }
+  // Without a window, `last` is the month under way, for which nobody has an invoice yet.
+  const Instant suggested = asked_for || source.bounded ? last.start : last.start - kDay;
   return bad_input(fmt::format("{} is about {}, and the window runs from {} to {}", need.flag,
                                need.span == Span::whole_months ? "whole months" : "one month",
                                rfc3339(window.start), rfc3339(window.end)),
                    fmt::format("Choose the window as in --month {}.",
-                               chargeback::month_name(last.start, calendar)));
+                               chargeback::month_name(suggested, calendar)));
 }
 
 }  // namespace gputally::month_end

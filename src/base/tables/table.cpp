@@ -122,6 +122,7 @@ class TableReader {
                          "Remove or rename one.");
     }
     for (const auto& [number, text] : std::exchange(above_, {})) {
+      row_.title_ += text + '\n';
       if (header.width < 3 || count_filled(cells_of(text, header.delimiter)) != header.width) {
         continue;
       }

@@ -56,6 +56,8 @@ class Row {
   [[nodiscard]] std::string_view text(std::size_t column) const;
   // What the header has in brackets after the column's name.
   [[nodiscard]] std::string_view unit(std::size_t column) const { return header_.units[column]; }
+  // The lines above the table's first header, as they were written.
+  [[nodiscard]] std::string_view title() const { return title_; }
   // Whether the file stops in this cell without a line end, so that more may have been meant.
   [[nodiscard]] bool stops_in(std::size_t column) const;
 
@@ -89,6 +91,7 @@ class Row {
 
   const Layout* layout_ = nullptr;
   std::string place_;
+  std::string title_;
   Header header_;
   std::vector<std::string> cells_;
   std::size_t line_ = 0;
