@@ -57,6 +57,11 @@ def tried(trace, outcome, verified, minute=0, **cells):
             id="an unknown model is not free",
         ),
         pytest.param(
+            [tried("a", "x", "true"), tried("b", "y", "true", input_tokens="", output_tokens="")],
+            {"cost": None, "priced_cost": "1.000000", "cost_per_verified_outcome": None},
+            id="a call without counts is not free",
+        ),
+        pytest.param(
             [tried(name, name, "true") for name in "ab"] + [tried("c", "c", "true", model="small")],
             {"cost_per_verified_outcome": "0.750000", "small_sample": True},
             id="a small sample is marked",

@@ -78,6 +78,13 @@ def test_the_split_can_be_changed(outcomes, flags, want):
     assert costs(outcomes(SERVED, "--namespace", "serv*", *flags)) == want
 
 
+@pytest.mark.parametrize(
+    ("minute", "want"), [(10, {"w": 1}), (-10, {})], ids=["other models", "no trace in the window"]
+)
+def test_a_server_that_nobody_called_is_idle(outcomes, minute, want):
+    assert costs(outcomes([call("a", minute)])) == want | {"idle serving/llama": 12} | OTHERS
+
+
 def test_a_ledger_gives_the_same(gputally, outcomes, metrics, tmp_path):
     gputally.ok("collect", metrics, "--ledger", tmp_path / "gpus.db")
     assert (
@@ -123,6 +130,16 @@ def test_batch_results_pay_for_the_work_before_them(outcomes, tmp_path):
     assert costs(report) == {"lab/train": 8, "idle lab/train": 4}
     assert report["total"]["cost_of_failures"] == "4.000000"
     assert report["total"]["cost_per_verified_outcome"] == "12.000000"
+
+
+def test_a_batch_retry_is_paid_for_and_counts_once(outcomes, tmp_path):
+    results = [
+        {"workload": "lab/train", "time": at(minute), "outcome": "x", "verified": verdict}
+        for minute, verdict in [(50, "no"), (170, "yes")]
+    ]
+    report = outcomes([], "--outcomes", save_table(tmp_path / "r.csv", *results), "-n", "lab")
+    want = {"attempts": 2, "outcomes": 1, "cost": "12.000000", "cost_of_retries": "4.000000"}
+    assert want.items() <= report["total"].items()
 
 
 def test_a_batch_result_of_an_unknown_workload_is_not_free(outcomes, tmp_path):

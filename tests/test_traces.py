@@ -194,6 +194,18 @@ def test_bad_input_names_the_place_and_stores_nothing(
     assert gputally.json("ledger", "check", ledger)["traces"] == 3
 
 
+def test_traces_without_a_model_call_cost_nothing(gputally, save):
+    path = save("web.json", export(span(1, 1), span(1, 2, 1)))
+    report = gputally.json("outcomes", path)
+    want = {"input_tokens": 0, "cost": "0.000000", "cost_per_verified_outcome": None}
+    assert want.items() <= report["total"].items()
+    assert report["window"]["start"].startswith("2026-09-22")
+    for name, start in [("table", "Per verified"), ("csv", "workflow,"), ("html", "<!")]:
+        done = gputally.ok("outcomes", path, "--format", name)
+        assert done.stdout.startswith(start)
+        assert "No span is a model call" in done.stderr
+
+
 def test_a_late_child_shows_that_its_parent_only_repeated_it(gputally, save, tmp_path):
     ledger = tmp_path / "ledger.db"
     parent = save("parent.json", export(span(1, 1, tokens=100)))

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <numeric>
-#include <unordered_map>
 
 #include "account/billing/teams.h"
 
@@ -129,19 +128,24 @@ Attempt attempt_of(const traces::Activity& activity, const Charges& charges, std
 
 void group_by_outcome(const traces::Activity& activity, Attempts& attempts) {
   const std::size_t traces = activity.traces.size();
-  const auto key_of = [&](std::uint32_t i) -> std::string_view {
-    return i < traces ? activity.traces[i].outcome : activity.batch_results[i - traces].outcome;
+  const auto key_of = [&](std::uint32_t i) {
+    return i < traces ? activity.traces[i].outcome
+                      : activity.batch_results[i - traces].outcome_number;
   };
   const auto time_of = [&](std::uint32_t i) {
     return i < traces ? activity.traces[i].interval.start : activity.batch_results[i - traces].time;
   };
   // Outcomes are numbered as they first appear, so that every tally walks memory nearly in order.
-  std::unordered_map<std::string_view, std::uint32_t> numbers;
+  constexpr std::uint32_t kUnseen = UINT32_MAX;
+  std::vector<std::uint32_t> numbers;
   std::vector<std::uint32_t> outcome_of(attempts.all.size());
   std::vector<std::uint32_t>& ends = attempts.outcome_ends;
   for (std::uint32_t i = 0; i < outcome_of.size(); ++i) {
     const auto fresh = static_cast<std::uint32_t>(ends.size());
-    outcome_of[i] = key_of(i).empty() ? fresh : numbers.try_emplace(key_of(i), fresh).first->second;
+    const traces::OutcomeNumber key = key_of(i);
+    if (key >= numbers.size()) numbers.resize(key + 1, kUnseen);
+    if (key == 0 || numbers[key] == kUnseen) numbers[key] = fresh;
+    outcome_of[i] = numbers[key];
     if (outcome_of[i] == fresh) ends.push_back(0);
     ++ends[outcome_of[i]];
   }

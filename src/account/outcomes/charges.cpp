@@ -48,8 +48,9 @@ class Charger {
         charges_(charges),
         sharing_(infrastructure) {}
 
-  void run() {
+  void run(const token_prices::PriceBook& book) {
     offer_roles();
+    offer_named_servers(book);
     // Without infrastructure there are no weights to sum.
     if (!infrastructure_.workloads().empty()) claim_all();
     sharing_.start_taking();
@@ -78,6 +79,13 @@ class Charger {
     }
   }
 
+  // One that nobody called at all was idle throughout.
+  void offer_named_servers(const token_prices::PriceBook& book) {
+    for (const token_prices::OwnPrice& own : book.own()) {
+      offer({infrastructure_.find_written(own.written.served_by)}, Role::serves_models);
+    }
+  }
+
   void claim_all() {
     charges_.traces_without_workload = charges_.traces.empty() ? std::ssize(activity_.traces) : 0;
     for (std::size_t t = 0; t < activity_.traces.size(); ++t) {
@@ -97,14 +105,16 @@ class Charger {
     const bool has_tokens = step.tokens != records::Tokens{};
     if (step.failed && !has_tokens) return {};
     if (payer.price != nullptr) {
-      return {.tokens = payer.price->cost_of(step.tokens, priced_at(step, request_))};
+      return {.tokens = payer.price->cost_of(step.tokens, priced_at(step, request_)),
+              .unpriced = lacks_counts(step)};
     }
     // A call of unknown size still shows that the period was not idle.
     const std::int64_t weight = std::max<std::int64_t>(1, weight_of(step.tokens, request_.weights));
     Sharing::Share share = claim_on(payer.server, [&](const Workload& workload) {
       return sharing_.claim_at(workload, Role::serves_models, step.interval.start, weight);
     });
-    share.cost.unpriced = share.cost.unpriced || (!share.held_gpus && has_tokens);
+    share.cost.unpriced =
+        share.cost.unpriced || (!share.held_gpus && (has_tokens || lacks_counts(step)));
     return share.cost;
   }
 
@@ -232,7 +242,7 @@ Charges charge(const traces::Activity& activity, const token_prices::PriceBook& 
   charges.steps.resize(activity.steps.size());
   if (!infrastructure.workloads().empty()) charges.traces.resize(activity.traces.size());
   charges.batch_results.resize(activity.batch_results.size());
-  Charger(activity, infrastructure, request, charges).run();
+  Charger(activity, infrastructure, request, charges).run(book);
   return charges;
 }
 

@@ -31,6 +31,12 @@ struct Charges {
 Charges charge(const traces::Activity& activity, const token_prices::PriceBook& book,
                const Infrastructure& infrastructure, const Request& request);
 
+// Whether the call's size, and so its cost at any price, is unknown. Libraries often state none for
+// embeddings, which cost too little to leave a whole report without a figure.
+inline bool lacks_counts(const traces::Step& step) {
+  return step.kind == traces::StepKind::model && step.usage_unknown && !step.failed;
+}
+
 // The moment whose prices apply. A call that has no time lies at the Unix epoch.
 inline Instant priced_at(const traces::Step& step, const Request& request) {
   return step.interval.start == Instant{} ? request.today : step.interval.start;

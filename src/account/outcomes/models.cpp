@@ -28,9 +28,12 @@ std::vector<PriceRow> price_rows(const traces::Activity& activity, const Charges
   for (const traces::Trace& trace : activity.traces) {
     for (std::size_t i = trace.first_step; i < trace.first_step + trace.step_count; ++i) {
       if (charges.payers.of_step[i] == Payers::kNone) continue;
-      PriceRow& row = *row_of_payer[charges.payers.of_step[i]];
+      const std::uint32_t payer = charges.payers.of_step[i];
+      PriceRow& row = *row_of_payer[payer];
       ++row.calls;
-      row.unpriced_calls += charges.steps[i].unpriced ? 1 : 0;
+      // With a price, it is the call's counts that are missing.
+      if (charges.steps[i].unpriced && charges.payers.all[payer].price == nullptr)
+        ++row.unpriced_calls;
       row.tokens += activity.steps[i].tokens;
       row.cost += charges.steps[i];
     }

@@ -39,8 +39,7 @@ class World {
       add_trace();
     }
     for (int i = 0; i < 5; ++i) {
-      activity.batch_results.push_back(
-          {"f", "n/w4", time(), fmt::format("o{}", below(40)), verdict()});
+      activity.batch_results.push_back({"f", "n/w4", time(), "", verdict(), 1 + below(40)});
     }
     for (int i = 0; i < 8; ++i) {
       add_use(i);
@@ -92,7 +91,7 @@ class World {
                               .origin = below(3),
                               .workflow = 8 + below(3),
                               .team = 8 + below(3),
-                              .outcome = below(3) == 0 ? "" : fmt::format("o{}", below(40)),
+                              .outcome = below(3) == 0 ? 0 : 1 + below(40),
                               .verified = verdict(),
                               .failed = below(8) == 0,
                               .first_step = static_cast<std::uint32_t>(activity.steps.size()),
@@ -194,13 +193,13 @@ TEST(Properties, TheTotalHoldsTheBillAndOpenCostOnce) {
 TEST(Properties, AnOutcomeCountsOnce) {
   for (int seed = 0; seed < kSeeds; ++seed) {
     const World world(seed);
-    std::map<std::string, bool> verified;
+    std::map<std::int64_t, bool> verified;
+    std::int64_t own_key = 0;
     for (const traces::Trace& trace : world.activity.traces) {
-      verified[trace.outcome.empty() ? fmt::format("{}", fmt::ptr(&trace)) : trace.outcome] |=
-          trace.verified == true;
+      verified[trace.outcome == 0 ? --own_key : trace.outcome] |= trace.verified == true;
     }
     for (const traces::BatchResult& result : world.activity.batch_results) {
-      verified[result.outcome] |= result.verified == true;
+      verified[result.outcome_number] |= result.verified == true;
     }
     const Tally total = world.report().total;
     EXPECT_EQ(total.outcomes, std::ssize(verified)) << seed;

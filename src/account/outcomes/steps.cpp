@@ -144,7 +144,7 @@ class StepSums {
 Result<std::size_t> find_trace(const traces::Activity& activity, std::string_view id) {
   std::vector<std::size_t> found;
   for (std::size_t i = 0; i < activity.traces.size(); ++i) {
-    const std::string_view own = activity.traces[i].id;
+    const std::string own = activity.id_of(activity.traces[i]);
     if (equal_ignoring_case(own, id)) return i;
     if (equal_ignoring_case(own.substr(0, id.size()), id)) found.push_back(i);
   }
@@ -153,8 +153,9 @@ Result<std::size_t> find_trace(const traces::Activity& activity, std::string_vie
     return bad_input(fmt::format("--trace: no trace in the window has the id {}", id),
                      "Copy the id, or its first digits, from your tracing tool.");
   }
-  return bad_input(fmt::format("--trace: {} ids start with {}", found.size(), id),
-                   fmt::format("Give more of it, as in {}.", activity.traces[found.front()].id));
+  return bad_input(
+      fmt::format("--trace: {} ids start with {}", found.size(), id),
+      fmt::format("Give more of it, as in {}.", activity.id_of(activity.traces[found.front()])));
 }
 
 }  // namespace
@@ -175,7 +176,7 @@ Result<void> list_calls(const traces::Activity& activity, const Charges& charges
                         std::string_view id, Report& report) {
   const std::size_t index = TRY(find_trace(activity, id));
   const traces::Trace& trace = activity.traces[index];
-  report.trace = trace.id;
+  report.trace = activity.id_of(trace);
   Context context;
   for (std::size_t i = trace.first_step; i < trace.first_step + trace.step_count; ++i) {
     const traces::Step& step = activity.steps[i];

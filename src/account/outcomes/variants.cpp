@@ -70,6 +70,7 @@ Cost repriced(const traces::Activity& activity, const Charges& charges, std::siz
     } else if (step.tokens != records::Tokens{}) {
       cost.tokens += price.cost_of(step.tokens, priced_at(step, request));
     }
+    cost.unpriced = cost.unpriced || lacks_counts(step);
   }
   return cost;
 }

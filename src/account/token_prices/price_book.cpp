@@ -51,8 +51,11 @@ std::vector<std::string> names_of(const Callee& callee) {
 const ModelPrice* find_in(const PriceList& list, const Provider& provider,
                           const std::string& name) {
   if (const ModelPrice* price = list.find(provider, name)) return price;
-  // A reseller's price is not the maker's.
-  const bool is_reseller = list.knows(provider) && !provider.may_be_protocol;
+  // A reseller's price is not the maker's. But gateways name Bedrock's Claude models as Anthropic
+  // does, and the price files have the same rates for both.
+  const bool at_makers_price =
+      provider.may_be_protocol || (provider.id == "aws" && name.starts_with("claude"));
+  const bool is_reseller = list.knows(provider) && !at_makers_price;
   // Routers write "openai/gpt-4.1-mini".
   if (const std::size_t slash = name.find('/'); slash != std::string::npos) {
     const Provider named = provider_of(name.substr(0, slash));

@@ -36,6 +36,8 @@ class PriceBook {
 
   [[nodiscard]] bool empty() const { return own_.empty() && lists_.empty(); }
 
+  [[nodiscard]] const std::deque<OwnPrice>& own() const { return own_; }
+
   // A name outranks a glob, then an entry with a provider one without, then the earlier entry.
   [[nodiscard]] const OwnPrice* find_own(const Callee& callee) const;
   // From the first public file that has one.

@@ -20,6 +20,8 @@ constexpr const char* kLiteLlm = R"({
            "input_cost_per_token_above_200k_tokens": 6e-6, "output_cost_per_token_above_200k_tokens": 2.25e-5,
            "input_cost_per_token_above_200k_tokens_priority": 1,
            "cache_creation_input_token_cost_above_200k_tokens": 7.5e-6},
+  "claude": {"litellm_provider": "anthropic", "input_cost_per_token": 3e-6, "output_cost_per_token": 0},
+  "amazon.nova": {"litellm_provider": "bedrock", "input_cost_per_token": 1e-6, "output_cost_per_token": 0},
   "xai/grok": {"litellm_provider": "xai", "input_cost_per_token": 1e-6, "output_cost_per_token": 0,
                "input_cost_per_token_above_128k_tokens": 2e-6},
   "ranged": {"tiered_pricing": [
@@ -90,6 +92,7 @@ TEST(TokenPrices, PricesEachCallInMillionths) {
        {10},
        "5.000"},
       {"a reseller never has the maker's", kLiteLlm, {"groq", "gpt"}, {10}, "unpriced"},
+      {"but Bedrock's Claude has", kLiteLlm, {"aws.bedrock", "claude"}, {10}, "30.000"},
       {"a router's prefix is read", kLiteLlm, {"gcp.vertex.agent", "openai/gpt"}, {10}, "4.000"},
       {"a longer name is another model", kLiteLlm, {"openai", "gpt-pro"}, {10}, "unpriced"},
       {"an engine has no public price", kLiteLlm, {"vllm", "gpt"}, {10}, "unpriced"},

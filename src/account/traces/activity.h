@@ -8,12 +8,17 @@
 
 #include "account/records/tokens.h"
 #include "base/core/time.h"
+#include "io/otlp/ids.h"
 
 // What traces say happened, with every call counted once and no price applied.
 namespace gputally::traces {
 
 // An index into Activity::names, so that a million steps stay small. 0 is the empty name.
 using Name = std::uint32_t;
+
+// Stands for the business key that retries share. The numbers count from 1, without gaps. With 0
+// no key is known, and the attempt is its own outcome.
+using OutcomeNumber = std::uint32_t;
 
 // The program that wrote a span, from its resource. Any part may be empty.
 struct Origin {
@@ -45,13 +50,13 @@ struct Step {
 
 // One attempt at an outcome.
 struct Trace {
-  std::string id;  // Lower-case hex, or as a table of calls spells it.
+  otlp::Id id;
   Interval interval;
   std::uint32_t origin = 0;  // Its root's, or its first span's.
   Name workflow = 0;
-  Name team = 0;  // Only where a span or a table names one.
-  // The business key that retries share. Empty where none is known: the trace is its own outcome.
-  std::string outcome;
+  Name team = 0;      // Only where a span or a table names one.
+  Name spelling = 0;  // Of its id, where a table does not write that in hex.
+  OutcomeNumber outcome = 0;
   std::optional<bool> verified;  // The latest verdict from any source. Empty while there is none.
   bool failed = false;           // It ended in an error, which is no verdict.
   std::uint32_t first_step = 0;
@@ -65,6 +70,7 @@ struct BatchResult {
   Instant time;
   std::string outcome;
   std::optional<bool> verified;
+  OutcomeNumber outcome_number = 0;  // Once it is part of an Activity.
 };
 
 // What was read, and what was counted only once.
@@ -83,11 +89,17 @@ struct Activity {
   std::vector<Step> steps;    // Trace by trace, each by start.
   std::vector<BatchResult> batch_results;
   Counts counts;
+  // Of every trace that was read, with those that were left out. Empty without any.
+  Interval extent{kDistantFuture, kDistantPast};
   bool simulated = false;
   std::vector<std::string> warnings;  // Each names its place.
 
   [[nodiscard]] std::span<const Step> steps_of(const Trace& trace) const {
     return std::span(steps).subspan(trace.first_step, trace.step_count);
+  }
+  // Lower-case hex, or as a table of calls spells it.
+  [[nodiscard]] std::string id_of(const Trace& trace) const {
+    return trace.spelling != 0 ? names[trace.spelling] : otlp::to_hex(trace.id);
   }
 };
 

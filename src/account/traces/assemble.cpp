@@ -1,6 +1,7 @@
 #include "account/traces/assemble.h"
 
 #include <fmt/core.h>
+#include <malloc.h>
 
 #include <algorithm>
 #include <tuple>
@@ -19,6 +20,8 @@ constexpr std::size_t kPartsInRound = 16;
 struct Started {
   std::int64_t start = 0;
   std::uint32_t trace = 0;
+  OutcomeNumber outcome = 0;
+  std::optional<bool> verified;
 };
 
 // What one thread makes of some traces.
@@ -32,14 +35,14 @@ struct Part {
 
 class Assembler {
  public:
-  explicit Assembler(const Recording& recording)
-      : recording_(recording),
-        spans_(recording.spans, recording.traces.size()),
-        claims_(recording.claims, recording.traces.size()),
-        notices_(recording.notices) {}
+  explicit Assembler(Recording recording)
+      : recording_(std::move(recording)),
+        spans_(recording_.spans, recording_.traces.size()),
+        notices_(recording_.notices) {}
 
   Result<Activity> assemble(Interval window) {
-    const std::vector<Started> order = traces_in(window);
+    std::vector<Started> order = traces_in(window);
+    settle_results(order, window);
     activity_.traces.reserve(order.size());
     activity_.steps.reserve(recording_.spans.size());
     // In rounds, so that the steps are never all held twice.
@@ -57,6 +60,8 @@ class Assembler {
       rest = rest.subspan(round.size());
     }
     activity_.warnings = notices_.warnings();
+    activity_.names = std::move(recording_.names);
+    activity_.origins = std::move(recording_.origins);
     return std::move(activity_);
   }
 
@@ -65,9 +70,7 @@ class Assembler {
     std::vector<Started> order;
     for (std::uint32_t trace = 0; trace < recording_.traces.size(); ++trace) {
       const std::int64_t start = recording_.traces[trace].start;
-      if (spans_[trace].empty()) {
-        note_absent(trace);
-      } else if (window.contains(instant_of(start))) {
+      if (!spans_[trace].empty() && window.contains(instant_of(start))) {
         order.push_back({start, trace});
       }
     }
@@ -81,9 +84,35 @@ class Assembler {
     return order;
   }
 
-  void note_absent(std::uint32_t trace) {
-    if (claims_[trace].empty()) return;
-    const Claim& claim = recording_.claims[claims_[trace].front()];
+  // This comes first, so that the claims and the outcomes' keys are gone before the steps grow.
+  void settle_results(std::span<Started> traces, Interval window) {
+    const ByTrace claims(recording_.claims, recording_.traces.size());
+    HashTally numbers;
+    const auto number_of = [&](std::string_view outcome) -> OutcomeNumber {
+      if (outcome.empty()) return 0;
+      OutcomeNumber& number = numbers[otlp::stable_hash(outcome)];
+      if (number == 0) number = numbers.size();
+      return number;
+    };
+    for (Started& started : traces) {
+      const Settled settled = settle_result(claims[started.trace], recording_, notices_);
+      started.outcome = number_of(settled.outcome);
+      started.verified = settled.verified;
+    }
+    for (BatchResult& result : corrected(std::move(recording_.batch_results))) {
+      if (!window.contains(result.time)) continue;
+      result.outcome_number = number_of(result.outcome);
+      activity_.batch_results.push_back(std::move(result));
+    }
+    for (std::uint32_t trace = 0; trace < recording_.traces.size(); ++trace) {
+      if (!spans_[trace].empty() || claims[trace].empty()) continue;
+      note_absent(recording_.claims[claims[trace].front()]);
+    }
+    recording_.claims = std::vector<Claim>();
+  }
+
+  void note_absent(const Claim& claim) {
+    const std::uint32_t trace = claim.trace;
     // A ledger gives all such evaluations, but only the traces of the window.
     const bool stored = recording_.sources[claim.place.source].counts == Source::Counts::nothing;
     if (stored && claim.response != 0) return;
@@ -101,13 +130,16 @@ class Assembler {
     StepFinder finder(recording_, part.counts, part.notices);
     for (const Started& started : traces) {
       TRY(tree.build(spans_[started.trace], part.counts, part.notices));
-      Trace trace{.id = recording_.trace_id(started.trace)};
+      const TraceKey& key = recording_.traces[started.trace];
+      Trace trace{.id = key.id,
+                  .spelling = key.spelling,
+                  .outcome = started.outcome,
+                  .verified = started.verified};
       tree.describe(trace);
-      settle_result(claims_[started.trace], recording_, trace, part.notices);
       const std::vector<FoundStep>& steps = finder.find(tree, trace.workflow);
       trace.step_count = steps.size();
       part.steps.insert(part.steps.end(), steps.begin(), steps.end());
-      part.traces.push_back(std::move(trace));
+      part.traces.push_back(trace);
       for (const Tree::Node& node : tree.nodes()) {
         part.simulated = part.simulated || node.span->simulated;
       }
@@ -126,9 +158,12 @@ class Assembler {
       }
       rest = rest.subspan(trace.step_count);
       trace.step_count = activity_.steps.size() - trace.first_step;
-      if (trace.step_count > 0 || !trace.outcome.empty() || trace.verified.has_value()) {
-        activity_.traces.push_back(std::move(trace));
+      if (trace.step_count > 0 || trace.outcome != 0 || trace.verified.has_value()) {
+        activity_.traces.push_back(trace);
       }
+      Interval& extent = activity_.extent;
+      extent = {std::min(extent.start, trace.interval.start),
+                std::max(extent.end, trace.interval.end + Duration{1})};
     }
     for (const auto count : {&Counts::spans, &Counts::resent, &Counts::repeating_parents,
                              &Counts::seen_twice, &Counts::missing_parents}) {
@@ -164,9 +199,8 @@ class Assembler {
     return false;
   }
 
-  const Recording& recording_;
+  Recording recording_;
   const ByTrace spans_;
-  const ByTrace claims_;
   Notices notices_;
   HashTally responses_;  // From each reply to one past its step.
   std::size_t responses_kept_ = 0;
@@ -178,12 +212,9 @@ class Assembler {
 Result<Activity> assemble(Recording recording, Interval window) {
   recording.close();
   follow_responses(recording);
-  Activity activity = TRY(Assembler(recording).assemble(window));
-  activity.names = std::move(recording.names);
-  activity.origins = std::move(recording.origins);
-  activity.batch_results = corrected(std::move(recording.batch_results));
-  std::erase_if(activity.batch_results,
-                [&](const BatchResult& result) { return !window.contains(result.time); });
+  Result<Activity> activity = Assembler(std::move(recording)).assemble(window);
+  // The spans' pages are free now, and too small for the long lists that a report is made from.
+  malloc_trim(0);
   return activity;
 }
 

@@ -8,6 +8,7 @@
 #include "account/traces/recorder.h"
 #include "base/core/text.h"
 #include "base/tables/table.h"
+#include "base/tables/totals.h"
 
 namespace gputally::traces {
 namespace {
@@ -42,7 +43,8 @@ const Shape& calls() {
   static const Shape shape = shape_of(Field::input,
                                       "Give traces as OTLP or as Tempo or Jaeger export them, or a "
                                       "table of calls with columns such "
-                                      "as time,trace_id,model,input_tokens,output_tokens.",
+                                      "as time,trace_id,model,input_tokens,output_tokens. "
+                                      "`outcomes` takes saved metrics after --metrics.",
                                       [](Field /*field*/) { return true; });
   return shape;
 }
@@ -79,6 +81,18 @@ class Cells {
       if (row.has(column) && shape_.terms[column].field() == field) return true;
     }
     return false;
+  }
+
+  // Of the last row: whether it has nothing but figures and a word such as "Total".
+  [[nodiscard]] bool is_total() const {
+    std::string_view label;
+    for (const otlp::Attribute& cell : attributes_) {
+      const Field field = Term{.key = cell.key}.field();
+      if (is_count(field) || field == Field::milliseconds || field == Field::verified) continue;
+      if (!label.empty()) return false;
+      label = cell.value;
+    }
+    return tables::says_total(label);
   }
 
  private:
@@ -119,6 +133,13 @@ Result<void> record_table(const Input& input, Recorder& recorder, Notices& notic
           });
         }
         const Fields fields = TRY(cells.of(row));
+        if (cells.is_total()) {
+          notices.add(Notice::total_row, [&] {
+            return fmt::format("{}:{}: this row is taken for a total, and left out.", input.place,
+                               row.line());
+          });
+          return {};
+        }
         const auto line = static_cast<std::uint32_t>(row.line());
         return of_results ? recorder.add_result(fields, line) : recorder.add_call(fields, line);
       });

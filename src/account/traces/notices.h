@@ -10,8 +10,10 @@ namespace gputally::traces {
 enum class Notice : std::uint8_t {
   empty_input,
   no_outcome_column,
+  total_row,
   no_time,
   unreadable_count,
+  no_input,
   unexplained_total,
   no_usage,
   missing_parent,

@@ -128,6 +128,10 @@ Result<void> Recorder::add_usage(const Fields& fields, bool has_ids, Span& span)
       return fmt::format("{}: {} is not a number, so the call's usage is unknown.", where(),
                          fields.name_of(*usage->unreadable));
     });
+  } else if (fields.has(Field::output) && !fields.has(Field::input)) {
+    recording_.notices.add(Notice::no_input, [&] {
+      return where() + ": this states output tokens and no input, so its cost is too low.";
+    });
   } else if (usage->unexplained > 0 && usage->known) {
     recording_.notices.add(Notice::unexplained_total, [&] {
       return fmt::format(

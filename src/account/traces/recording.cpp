@@ -77,7 +77,10 @@ std::uint32_t Recording::trace(otlp::Id id, std::string_view spelling) {
   // A trace's spans mostly come together.
   if (!traces.empty() && traces.back().id == id) return traces.size() - 1;
   const auto [found, is_new] = indexes_->traces.try_emplace(id, traces.size());
-  if (is_new) traces.push_back({id, name(spelling)});
+  if (!is_new) return found->second;
+  // No other trace has this spelling, so the index of names is spared a million of them.
+  if (!spelling.empty()) names.push_back(printable(spelling.substr(0, kLongestName)));
+  traces.push_back({id, spelling.empty() ? 0 : static_cast<Name>(names.size() - 1)});
   return found->second;
 }
 

@@ -103,8 +103,8 @@ void follow_responses(Recording& recording) {
   }
 }
 
-void settle_result(std::span<const std::uint32_t> claims, const Recording& recording, Trace& trace,
-                   Notices& notices) {
+Settled settle_result(std::span<const std::uint32_t> claims, const Recording& recording,
+                      Notices& notices) {
   std::array<const Claim*, static_cast<std::size_t>(Kind::table_verdict) + 1> by_kind{};
   const auto standing = [&](Kind kind) -> auto& { return by_kind[static_cast<std::size_t>(kind)]; };
   std::map<std::string_view, const Claim*> evaluations;
@@ -117,7 +117,8 @@ void settle_result(std::span<const std::uint32_t> claims, const Recording& recor
         return fmt::format(
             "{}: trace {} already has another outcome, at {}. A trace is an attempt "
             "at one outcome, so the later row stands.",
-            recording.describe(claim.place), trace.id, recording.describe(held->place));
+            recording.describe(claim.place), recording.trace_id(claim.trace),
+            recording.describe(held->place));
       });
     }
     if (held == nullptr || supersedes(claim, *held)) held = &claim;
@@ -128,13 +129,15 @@ void settle_result(std::span<const std::uint32_t> claims, const Recording& recor
   if (!evaluations.empty() && (from_spans == nullptr || supersedes(evaluated, *from_spans))) {
     from_spans = &evaluated;
   }
+  Settled settled;
   // A table is how people correct what a program said, so it comes last.
   for (const Kind kind : {Kind::span_outcome, Kind::table_outcome}) {
-    if (standing(kind) != nullptr) trace.outcome = standing(kind)->text;
+    if (standing(kind) != nullptr) settled.outcome = standing(kind)->text;
   }
   for (const Kind kind : {Kind::span_verdict, Kind::table_verdict}) {
-    if (standing(kind) != nullptr) trace.verified = standing(kind)->verified;
+    if (standing(kind) != nullptr) settled.verified = standing(kind)->verified;
   }
+  return settled;
 }
 
 std::vector<BatchResult> corrected(std::vector<BatchResult> results) {
@@ -146,7 +149,10 @@ std::vector<BatchResult> corrected(std::vector<BatchResult> results) {
     const Instant when = result.outcome.empty() ? result.time : kDistantPast;
     const auto [place, is_new] =
         places.try_emplace({result.workload, result.outcome, when}, latest.size());
-    if (is_new) {
+    const bool is_retry = !is_new && latest[place->second].verified == false &&
+                          latest[place->second].time < result.time;
+    if (is_new || is_retry) {
+      place->second = latest.size();
       latest.push_back(std::move(result));
     } else if (result.verified.has_value()) {
       latest[place->second] = std::move(result);

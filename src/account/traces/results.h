@@ -25,11 +25,17 @@ bool supersedes(const Claim& later, const Claim& earlier);
 // Moves each evaluation that names a reply to the trace that has the reply.
 void follow_responses(Recording& recording);
 
-// Sets the trace's outcome and verdict from its claims, which are indexes into the recording's.
-void settle_result(std::span<const std::uint32_t> claims, const Recording& recording, Trace& trace,
-                   Notices& notices);
+struct Settled {
+  std::string_view outcome;  // In the recording's claims.
+  std::optional<bool> verified;
+};
 
-// The latest word on each workload's outcome, by time.
+// What stands of one trace's claims, which are indexes into the recording's.
+Settled settle_result(std::span<const std::uint32_t> claims, const Recording& recording,
+                      Notices& notices);
+
+// By time. A later result of a workload's outcome corrects the one before it, unless that was
+// rejected at an earlier time: then it is a retry, and both stand.
 std::vector<BatchResult> corrected(std::vector<BatchResult> results);
 
 }  // namespace gputally::traces

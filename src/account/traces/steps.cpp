@@ -25,6 +25,11 @@ bool starts_new_work(const Span& span) {
   return span.role == Role::tool || span.role == Role::agent;
 }
 
+bool may_sum_calls(const Span& span) {
+  return span.parent == 0 || span.role == Role::task || span.role == Role::agent ||
+         span.role == Role::workflow;
+}
+
 StepKind call_kind(const Span& span) {
   return span.role == Role::embedding ? StepKind::embedding : StepKind::model;
 }
@@ -92,6 +97,7 @@ const std::vector<FoundStep>& StepFinder::find(const Tree& tree, Name workflow) 
   steps_.clear();
   count_upwards(tree);
   name_downwards(tree, workflow);
+  drop_parents_of_cut_off_calls();
   merge_twins();
   finish();
   return steps_;
@@ -150,6 +156,8 @@ void StepFinder::name_downwards(const Tree& tree, Name workflow) {
     const auto& [pointer, parent, depth] = tree.nodes()[index];
     const Span& span = *pointer;
     Facts& facts = facts_[index];
+    facts.cut_off = parent != kNone ? facts_[parent].cut_off : span.parent != 0;
+    if (facts.is_call) steps_[facts.found].cut_off = facts.cut_off;
     if (parent != kNone) {
       const Facts& above = facts_[parent];
       facts.task = above.task;
@@ -174,6 +182,33 @@ void StepFinder::name_downwards(const Tree& tree, Name workflow) {
     if (span.role == Role::tool && !facts.is_call) add(span, StepKind::tool);
     if (span.role == Role::retrieval && !facts.is_call) add(span, StepKind::retrieval);
   }
+}
+
+// With a span missing between them, an agent is no ancestor of its calls. It shows that it repeats
+// them by stating exactly the sum of the cut-off calls that start during it.
+void StepFinder::drop_parents_of_cut_off_calls() {
+  const auto is_cut_off_call = [](const FoundStep& found) {
+    return found.cut_off && !may_sum_calls(*found.span);
+  };
+  if (std::ranges::none_of(steps_, is_cut_off_call)) return;
+  std::ranges::sort(steps_, {}, [](const FoundStep& found) { return found.span->start; });
+  std::vector<std::int64_t> starts;
+  std::vector<Tokens> sums_before(1);
+  for (const FoundStep& found : steps_) {
+    if (!is_cut_off_call(found)) continue;
+    starts.push_back(found.span->start);
+    Tokens sum = sums_before.back();
+    sums_before.push_back(sum += found.step.tokens);
+  }
+  counts_.repeating_parents +=
+      static_cast<std::int64_t>(std::erase_if(steps_, [&](const FoundStep& found) {
+        const Span& span = *found.span;
+        if (!may_sum_calls(span) || !has_usage(span)) return false;
+        Tokens sum = sums_before[std::ranges::lower_bound(starts, span.start) - starts.begin()];
+        sum += found.step.tokens;
+        return same_counts(
+            sum, sums_before[std::ranges::upper_bound(starts, span.end) - starts.begin()]);
+      }));
 }
 
 template <class Key, class Same>
@@ -202,7 +237,7 @@ void StepFinder::merge_twins() {
   responses_.clear();
   bool mixed = false;
   const Span* last = nullptr;
-  for (const auto& [step, span, response] : steps_) {
+  for (const auto& [step, span, response, cut_off] : steps_) {
     if (!is_call(step)) continue;
     if (response != 0) responses_.push_back(response);
     mixed = mixed || (last != nullptr && last->instrumentation != span->instrumentation);

@@ -11,6 +11,7 @@ struct FoundStep {
   Step step;
   const Span* span = nullptr;
   std::uint64_t response = 0;  // The span's, at hand.
+  bool cut_off = false;        // One of the span's ancestors is missing.
 };
 
 // Finds each call of a trace once, however many spans tell of it. It is reused, like Tree.
@@ -31,6 +32,7 @@ class StepFinder {
     std::uint32_t within = Tree::kNone;  // In steps_: the call that it is a part of.
     Name task = 0;
     bool is_call = false;
+    bool cut_off = false;
     bool wraps_call = false;   // With no tool or agent in between.
     bool wraps_model = false;  // Likewise, whether or not it has usage.
   };
@@ -39,6 +41,7 @@ class StepFinder {
   bool repeats(const Span& span, const Facts& facts);
   void name_downwards(const Tree& tree, Name workflow);
   std::uint32_t add(const Span& span, StepKind kind);
+  void drop_parents_of_cut_off_calls();
   void merge_twins();
   template <class Key, class Same>
   void merge_neighbours(Key key, Same same);

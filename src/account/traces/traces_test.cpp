@@ -116,6 +116,9 @@ TEST(Tokens, FallInDisjointBuckets) {
       {"OpenAI's includes it",
        R"({"usage":{"prompt_tokens":100,"prompt_tokens_details":{"cached_tokens":40}}})",
        {60, 40}},
+      {"a row starts with a result of its own",
+       R"({"result":{"answer":1},"data":{"id":2},"trace":[],"input_tokens":7})",
+       {7}},
       {"a spreadsheet's thousands",
        "Model;Prompt Tokens;Completion Tokens\nm;1.200;30\n",
        {1200, 0, 0, 30}},
@@ -143,6 +146,15 @@ TEST(Calls, CountOnce) {
       {"a call's tool makes another call",
        span({1}, chat(10, 1)) + span({2, 1}, kTool) + span({3, 2}, chat(20, 2)),
        {30, 0, 0, 3}},
+      {"the span between an agent and its calls is missing",
+       span({1}, usage(30, 3, kAgent)) + span({2, 9}, chat(10, 1)) + span({3, 9}, chat(20, 2)) +
+           span({4, 9, 5}, chat(40, 4)),
+       {70, 0, 0, 7}},
+      {"an agent's own usage is not that of cut-off calls",
+       span({1}, usage(30, 3, kAgent)) + span({2, 9}, chat(10, 1)),
+       {40, 0, 0, 4}},
+      {"a spreadsheet's total is no call", "model,input_tokens\nm,5\nm,6\nTotal,11\n", {11}},
+      {"a step may be named total", "step,model,input_tokens\ntotal,m,5\n", {5}},
       {"a span is resent", span({}, chat(10, 1)) + span({}, chat(10, 1)), {10, 0, 0, 1}},
       {"siblings share a reply",
        span({1}, chat(10, 1, kReply)) + span({2}, chat(10, 1, kReply)),
@@ -231,6 +243,7 @@ TEST(Faults, ThatLeaveAnAnswerAreWarnedOf) {
       {span({1, 9}, chat(1, 1)), "parent 0000000000000009 is missing"},
       {span({}, R"("gen_ai.request.model":"m")"), "no token counts"},
       {span({}, R"("gen_ai.usage.input_tokens":"many")"), "is not a number"},
+      {"model,input_tokens,output_tokens\nm,,5\n", "in:2: this states output tokens and no input"},
       {span({1}, usage(50, 5, kAgent)) + span({2, 1}, chat(10, 1)), "44 tokens more"},
       {"trace_id,outcome,verified\nabc,a,1\n", "in:2: no span was read of trace abc"},
   };
@@ -283,6 +296,16 @@ TEST(Verdicts, OfBatchWorkAreCorrectedToo) {
   ASSERT_EQ(activity.batch_results.size(), 2U);
   EXPECT_EQ(activity.batch_results[0].verified, false);
   EXPECT_EQ(activity.batch_results[1].verified, std::nullopt);
+}
+
+TEST(Verdicts, ABatchResultAfterARejectedOneIsARetry) {
+  const Activity activity = read({"workload,time,outcome,verified\nml/a,2026-10-01,x,no\n"
+                                  "ml/a,2026-10-02,x,no\nml/a,2026-10-02,x,yes\n"})
+                                .value();
+  ASSERT_EQ(activity.batch_results.size(), 2U);
+  EXPECT_EQ(activity.batch_results[0].verified, false);
+  EXPECT_EQ(activity.batch_results[1].verified, true);
+  EXPECT_EQ(activity.batch_results[0].outcome_number, activity.batch_results[1].outcome_number);
 }
 
 TEST(Rows, ReadTimesInEveryForm) {

@@ -164,16 +164,20 @@ Json variant_json(const outcomes::Variant& variant) {
                  tally_fields(variant.tally)});
 }
 
+Json repriced_json(const outcomes::Variant& variant, const outcomes::Variant::Repriced& other) {
+  return {{"workflow", variant.workflow},
+          {"model", variant.model},
+          {"cost", amount_json(variant.tally.cost.whole())},
+          {"repriced_on", other.model},
+          {"repriced_cost", amount_json(other.cost.whole())},
+          {"quality", "untested"}};
+}
+
 Json repricing_json(const Report& report) {
   Json list = Json::array();
   for (const outcomes::Variant& variant : report.variants) {
     for (const outcomes::Variant::Repriced& other : variant.repriced) {
-      list.push_back({{"workflow", variant.workflow},
-                      {"model", variant.model},
-                      {"cost", amount_json(variant.tally.cost.whole())},
-                      {"repriced_on", other.model},
-                      {"repriced_cost", amount_json(other.cost.whole())},
-                      {"quality", "untested"}});
+      list.push_back(repriced_json(variant, other));
     }
   }
   return list;
@@ -228,6 +232,14 @@ Json csv_rows(const Report& report, By by) {
   return rows;
 }
 
+// A blank row, so that the columns are the same with any rows or none.
+Json csv_header(const Report& report, By by) {
+  if (!report.trace.empty()) return call_json({});
+  if (report.request.compare_models) return variant_json({});
+  if (!report.request.reprice.empty()) return repriced_json({}, {});
+  return by == By::step ? step_json({}) : joined({field(name_of(by), ""), tally_fields({})});
+}
+
 bool is_users_text(const std::string& column) {
   constexpr std::string_view kColumns[] = {"workflow", "model", "team", "step", "repriced_on"};
   return std::ranges::count(kColumns, column) > 0;
@@ -273,12 +285,13 @@ std::string report_csv(const Report& report, By by, const queries::ViewOptions& 
                         {"window_end", rfc3339(report.scope.window.end)},
                         {"simulated", options.simulated}};
   render::Table table;
+  const Json header = joined({csv_header(report, by), context});
+  for (auto item = header.begin(); item != header.end(); ++item) {
+    table.columns.push_back(
+        {item.key(), is_users_text(item.key()) ? Content::text : Content::number});
+  }
   for (const Json& own : csv_rows(report, by)) {
     const Json row = joined({own, context});
-    for (auto item = row.begin(); table.rows.empty() && item != row.end(); ++item) {
-      table.columns.push_back(
-          {item.key(), is_users_text(item.key()) ? Content::text : Content::number});
-    }
     std::vector<std::string>& cells = table.rows.emplace_back().cells;
     for (const render::Table::Column& column : table.columns) {
       const Json value = row.value(column.title, Json());

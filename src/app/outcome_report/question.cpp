@@ -64,9 +64,13 @@ Result<std::optional<Interval>> window_in_advance(const Question& question) {
   return window;
 }
 
+bool is_empty(const traces::Activity& activity) {
+  return activity.traces.empty() && activity.batch_results.empty();
+}
+
 // The periods that traces touch, the days of batch results, and all that metric files hold.
 Interval extent_of(const traces::Activity& activity, const Question& question) {
-  Interval extent{kDistantFuture, kDistantPast};
+  Interval extent = is_empty(activity) ? activity.extent : Interval{kDistantFuture, kDistantPast};
   for (const traces::Trace& trace : activity.traces) {
     extent = hull(extent, {trace.interval.start, trace.interval.end + Duration{1}});
   }
@@ -80,8 +84,9 @@ Interval extent_of(const traces::Activity& activity, const Question& question) {
   return has_files ? hull(extent, question.usage->facts().default_window) : extent;
 }
 
-bool is_empty(const traces::Activity& activity) {
-  return activity.traces.empty() && activity.batch_results.empty();
+bool has_infrastructure(const Question& question) {
+  return (question.usage != nullptr && !question.tariff.prices.empty()) ||
+         !question.opencost.empty();
 }
 
 struct Happened {
@@ -94,8 +99,9 @@ Result<Happened> read_what_happened(const Question& question) {
   trace_input::Inputs inputs = question.inputs;
   inputs.window = window.value_or(kAllTime);
   traces::Activity activity = TRY(trace_input::read_activity(inputs, question.tariff.calendar));
-  if (!window && is_empty(activity)) {
-    return bad_input("the input holds no traces with model calls, and no batch results",
+  const bool has_only_other_spans = is_empty(activity) && activity.counts.spans > 0;
+  if (!window && is_empty(activity) && !has_only_other_spans) {
+    return bad_input("the input holds no spans, calls or batch results",
                      "Give traces, a table of calls, or --outcomes with workload and time.");
   }
   if (!window) window = extent_of(activity, question);
@@ -112,10 +118,21 @@ Result<Happened> read_what_happened(const Question& question) {
   });
   std::erase_if(activity.batch_results,
                 [&](const traces::BatchResult& result) { return !window->contains(result.time); });
-  if (!is_empty(activity)) return Happened{std::move(activity), *window};
-  return bad_input(fmt::format("no trace or batch result lies between {} and {}",
-                               rfc3339(window->start), rfc3339(window->end)),
-                   "Choose another window, or none for all that the input holds.");
+  if (has_only_other_spans) {
+    activity.warnings.emplace_back(
+        "No span is a model call, a tool call or a result, so no tokens are counted. Instrument "
+        "the "
+        "program with OpenTelemetry's GenAI conventions, OpenInference or OpenLLMetry.");
+  } else if (is_empty(activity)) {
+    const std::string nothing = fmt::format("trace or batch result lies between {} and {}",
+                                            rfc3339(window->start), rfc3339(window->end));
+    if (!has_infrastructure(question)) {
+      return bad_input("no " + nothing,
+                       "Choose another window, or none for all that the input holds.");
+    }
+    activity.warnings.push_back(fmt::format("No {}, so all cost is idle or unjoined.", nothing));
+  }
+  return Happened{std::move(activity), *window};
 }
 
 Result<void> check_length(Interval window) {

@@ -58,7 +58,8 @@ constexpr auto kCost = [](const auto& row) { return row.cost.known(); };
 constexpr auto kRatio = [](const auto& row) { return row.tally.cost_per_verified().value_or(0); };
 
 Cells outcome_cells(const std::string& name, const Tally& tally, int places, int ratio_places) {
-  const bool lost_is_unknown = tally.cost.unpriced && tally.failures + tally.retries == 0;
+  const bool lost_is_unknown =
+      (tally.cost.unpriced || !tally.success_rate()) && tally.failures + tally.retries == 0;
   return {name,
           count(tally.attempts),
           count(tally.verified),

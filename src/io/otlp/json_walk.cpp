@@ -49,6 +49,15 @@ std::optional<Wrapper> wrapper_named(std::string_view key, char first) {
   return std::nullopt;
 }
 
+// Whether the object at the cursor starts as an export does. A row's own "result" does not.
+bool starts_with_wrapper(JsonCursor json) {
+  if (!json.take('{') || json.peek() == '}') return false;
+  const std::string_view key = json.key();
+  const char first = json.peek();
+  if (first == '\0') json.fail("a value should come here");
+  return wrapper_named(key, first).has_value();
+}
+
 char last_mark_in(std::string_view text) {
   const std::size_t at = text.find_last_not_of(" \t\r\n");
   return at == std::string_view::npos ? '\0' : text[at];
@@ -130,7 +139,9 @@ class Walker {
       const char first = json_.peek();
       if (first != '[' && first != '{') return false;
       if (key == "processes" || key == "resourceMetrics") return true;
-      return wrapper_named(key, first) && (first_known || key == "spans");
+      const std::optional<Wrapper> wrapper = wrapper_named(key, first);
+      if (!wrapper || !(first_known || key == "spans")) return false;
+      return is_list(*wrapper) ? first == '[' : starts_with_wrapper(json_);
     });
     if (!is_row) return enter(Wrapper::document);
     note_landmark(start);
