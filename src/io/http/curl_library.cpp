@@ -1,30 +1,25 @@
 #include "io/http/curl_library.h"
 
-#include <dlfcn.h>
-
-#include <string>
+#include "base/core/shared_library.h"
 
 namespace gputally::http {
 namespace {
 
 Result<CurlLibrary> load() {
-  void* library = dlopen("libcurl.so.4", RTLD_LAZY);
-  const auto find = [&]<class Function>(Function& function, const char* name) {
-    function = reinterpret_cast<Function>(dlsym(library, name));
-    return function != nullptr;
-  };
+  SharedLibrary library("libcurl.so.4");
   CurlLibrary curl;
-  const bool found =
-      library != nullptr && find(curl.global_init, "curl_global_init") &&
-      find(curl.easy_init, "curl_easy_init") && find(curl.easy_cleanup, "curl_easy_cleanup") &&
-      find(curl.easy_reset, "curl_easy_reset") && find(curl.easy_setopt, "curl_easy_setopt") &&
-      find(curl.easy_perform, "curl_easy_perform") &&
-      find(curl.easy_getinfo, "curl_easy_getinfo") &&
-      find(curl.easy_strerror, "curl_easy_strerror") &&
-      find(curl.slist_append, "curl_slist_append") &&
-      find(curl.slist_free_all, "curl_slist_free_all");
+  library.bind(curl.global_init, "curl_global_init");
+  library.bind(curl.easy_init, "curl_easy_init");
+  library.bind(curl.easy_cleanup, "curl_easy_cleanup");
+  library.bind(curl.easy_reset, "curl_easy_reset");
+  library.bind(curl.easy_setopt, "curl_easy_setopt");
+  library.bind(curl.easy_perform, "curl_easy_perform");
+  library.bind(curl.easy_getinfo, "curl_easy_getinfo");
+  library.bind(curl.easy_strerror, "curl_easy_strerror");
+  library.bind(curl.slist_append, "curl_slist_append");
+  library.bind(curl.slist_free_all, "curl_slist_free_all");
   constexpr const char* kInstall = "Install libcurl; on Debian the package is libcurl4.";
-  if (!found) return failure(std::string("cannot load libcurl: ") + dlerror(), kInstall);
+  if (!library.fault().empty()) return failure("cannot load libcurl: " + library.fault(), kInstall);
   if (curl.global_init(CURL_GLOBAL_DEFAULT) != CURLE_OK) {
     return failure("libcurl could not be started", kInstall);
   }

@@ -1,13 +1,13 @@
 #include "optimise/packing/pattern_lp.h"
 
 #include <Clp_C_Interface.h>
-#include <dlfcn.h>
 
 #include <algorithm>
 #include <cmath>
 #include <limits>
 #include <numeric>
-#include <string>
+
+#include "base/core/shared_library.h"
 
 namespace gputally::packing {
 
@@ -35,22 +35,22 @@ constexpr std::int64_t kCardValue = std::int64_t{1} << 30;
 
 // Linking CLP would load LAPACK at every start of the program.
 Result<ClpLibrary> load_clp() {
-  void* library = dlopen("libClp.so.1", RTLD_LAZY);
-  const auto find = [&]<class Function>(Function& function, const char* name) {
-    function = reinterpret_cast<Function>(dlsym(library, name));
-    return function != nullptr;
-  };
+  SharedLibrary library("libClp.so.1");
   ClpLibrary clp;
-  const bool found =
-      library != nullptr && find(clp.new_model, "Clp_newModel") &&
-      find(clp.delete_model, "Clp_deleteModel") && find(clp.set_log_level, "Clp_setLogLevel") &&
-      find(clp.set_iterations, "Clp_setMaximumIterations") && find(clp.resize, "Clp_resize") &&
-      find(clp.add_columns, "Clp_addColumns") && find(clp.set_row_lower, "Clp_chgRowLower") &&
-      find(clp.set_column_upper, "Clp_chgColumnUpper") && find(clp.primal, "Clp_primal") &&
-      find(clp.status, "Clp_status") && find(clp.amounts, "Clp_getColSolution") &&
-      find(clp.duals, "Clp_getRowPrice");
-  if (!found) {
-    return failure(std::string("cannot load the linear solver: ") + dlerror(),
+  library.bind(clp.new_model, "Clp_newModel");
+  library.bind(clp.delete_model, "Clp_deleteModel");
+  library.bind(clp.set_log_level, "Clp_setLogLevel");
+  library.bind(clp.set_iterations, "Clp_setMaximumIterations");
+  library.bind(clp.resize, "Clp_resize");
+  library.bind(clp.add_columns, "Clp_addColumns");
+  library.bind(clp.set_row_lower, "Clp_chgRowLower");
+  library.bind(clp.set_column_upper, "Clp_chgColumnUpper");
+  library.bind(clp.primal, "Clp_primal");
+  library.bind(clp.status, "Clp_status");
+  library.bind(clp.amounts, "Clp_getColSolution");
+  library.bind(clp.duals, "Clp_getRowPrice");
+  if (!library.fault().empty()) {
+    return failure("cannot load the linear solver: " + library.fault(),
                    "Install COIN-OR CLP; on Debian the package is coinor-libclp1.");
   }
   return clp;
