@@ -6,6 +6,8 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from support.postgres import postgres_server
+from support.stores import Store
 
 ROOT = Path(__file__).resolve().parent.parent
 PROGRAM = ROOT / os.environ.get("GPUTALLY_BUILD", "build") / "bin" / "gputally"
@@ -58,6 +60,40 @@ def demo_folder(gputally, tmp_path_factory):
     return folder
 
 
+@pytest.fixture(scope="session")
+def postgres():
+    with postgres_server() as server:
+        yield server
+
+
+@pytest.fixture
+def database(postgres):
+    """The URL of an empty database, with a password in it."""
+    url = postgres.database()
+    yield url
+    postgres.drop(url)
+
+
+@pytest.fixture(scope="module", params=["sqlite", "postgres"])
+def store_server(request):
+    """Runs a test once for each kind of ledger. It is None for files."""
+    return request.getfixturevalue("postgres") if request.param == "postgres" else None
+
+
+@pytest.fixture(scope="module")
+def module_store(store_server, tmp_path_factory):
+    made = Store(tmp_path_factory.mktemp("ledgers"), store_server)
+    yield made
+    made.clear()
+
+
+@pytest.fixture
+def store(store_server, tmp_path):
+    made = Store(tmp_path, store_server)
+    yield made
+    made.clear()
+
+
 @pytest.fixture
 def no_other_cluster(monkeypatch, tmp_path):
     """Keeps the program away from any cluster that the user has configured."""
@@ -66,9 +102,14 @@ def no_other_cluster(monkeypatch, tmp_path):
         monkeypatch.delenv(name)
 
 
+def on_postgres(item):
+    return hasattr(item, "callspec") and item.callspec.params.get("store_server") == "postgres"
+
+
 def pytest_collection_modifyitems(items):
+    items[:] = [item for item in items if not (on_postgres(item) and "files_only" in item.keywords)]
     if os.environ.get("GPUTALLY_FULL") == "1":
         return
     for item in items:
-        if "full" in item.keywords:
+        if "full" in item.keywords or (on_postgres(item) and "both_stores" not in item.keywords):
             item.add_marker(pytest.mark.skip(reason="a long run: use scripts/test --full"))

@@ -9,7 +9,7 @@ from decimal import Decimal
 from pathlib import Path
 
 import pytest
-from support.ledgers import DAY, HOUR, THIS_HOUR, interrupter, sql, tables
+from support.ledgers import DAY, HOUR, THIS_HOUR, contents, interrupter, sql, tables
 from support.months import CARDS, DEC, NOV, OCT, POOLS, SEP, costs, records, samples, total, written
 
 HEADER = "month,pool,amount\n"
@@ -18,18 +18,18 @@ WITHOUT_SPARE = {pool: CARDS[pool] for pool in ["fast", "slow"]}
 
 
 @pytest.fixture(scope="module")
-def collected(gputally, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("months")
+def collected(gputally, module_store, tmp_path_factory):
+    folder, ledger = tmp_path_factory.mktemp("months"), module_store.new()
     metrics = samples(folder / "m.om", SEP, DEC, WITHOUT_SPARE)
-    gputally.ok("collect", metrics, "--ledger", folder / "l.db")
-    return folder / "l.db"
+    gputally.ok("collect", metrics, "--ledger", ledger)
+    return ledger
 
 
 class Books:
-    def __init__(self, gputally, path):
+    def __init__(self, gputally, path, folder):
         self.gputally = gputally
         self.path = path
-        self.folder = path.parent
+        self.folder = folder
 
     def flags(self, config="prices: 1\n", invoice=None):
         flags = ["--ledger", self.path, "--config", written(self.folder / "c.yaml", config + POOLS)]
@@ -58,9 +58,8 @@ class Books:
 
 
 @pytest.fixture
-def books(gputally, collected, tmp_path):
-    shutil.copy(collected, tmp_path / "l.db")
-    return Books(gputally, tmp_path / "l.db")
+def books(gputally, collected, store, tmp_path):
+    return Books(gputally, store.new(collected), tmp_path)
 
 
 def adjustments(bill):
@@ -78,6 +77,7 @@ def test_a_closed_month_has_the_rows_of_its_report_and_what_lay_behind_them(book
     assert closed["closed"]["accepted"] == []
 
 
+@pytest.mark.both_stores
 def test_nothing_that_happens_after_a_close_changes_a_byte_of_it(gputally, books):
     books.close("2025-10", "--spread", invoice="2025-10,,2500\n")
     before = books.outputs("2025-10")
@@ -92,15 +92,16 @@ def test_nothing_that_happens_after_a_close_changes_a_byte_of_it(gputally, books
     assert gputally.json("ledger", "check", books.path)["closed_months"][1] == "2025-10"
 
 
+@pytest.mark.both_stores
 def test_closing_twice_or_at_once_stores_one_month(gputally, books):
     close = ["ledger", "close", "2025-09", *books.flags()]
     with ThreadPoolExecutor(2) as pool:
         first, second = pool.map(lambda _: gputally.ok(*close).stdout, range(2))
-    stored = books.path.read_bytes()
+    stored = contents(books.path)
     again = gputally.ok(*close, "--price", "5")
     assert first == second == again.stdout
     assert "already closed" in again.stderr
-    assert books.path.read_bytes() == stored
+    assert contents(books.path) == stored
 
 
 def test_a_ledger_of_the_first_version_closes_a_month(gputally, tmp_path):
@@ -123,6 +124,7 @@ def test_a_dry_run_stores_nothing(gputally, books):
     assert "2025-09 is not closed" in done.stderr
 
 
+@pytest.mark.files_only
 def test_a_kill_at_any_write_leaves_the_month_open_or_closed(gputally, books, tmp_path):
     preload = interrupter(tmp_path)
 

@@ -38,9 +38,9 @@ def assert_same(gputally, ledger, source, *args):
     return direct.returncode == 0
 
 
-def test_every_worked_case(gputally, shared, tmp_path):
+def test_every_worked_case(gputally, shared, store):
     for case in cases.histories(shared):
-        ledger = tmp_path / f"{case.name}.db"
+        ledger = store.new()
         for _ in range(2):
             assert gputally.json("collect", *case.files, "--ledger", ledger)["hours_updated"] == 0
         for basis, (first, last) in itertools.product(BASES, [(0, 1), (1, 2), (-3, 24)]):
@@ -50,14 +50,14 @@ def test_every_worked_case(gputally, shared, tmp_path):
 
 
 @pytest.mark.parametrize("server", SERVERS)
-def test_every_worked_case_is_backfilled_from_a_server(gputally, shared, tmp_path, server):
+def test_every_worked_case_is_backfilled_from_a_server(gputally, shared, store, tmp_path, server):
     lines = []
     for case in cases.histories(shared):
         for file in case.files:
             lines += moved(file.read_text().splitlines(), case=case.name)
     with server([save(tmp_path / "all.om", lines)]) as url:
         for case in cases.histories(shared):
-            ledger = tmp_path / f"{case.name}.db"
+            ledger = store.new()
             source = ["--prometheus", url, f'--selector=case="{case.name}"']
             gputally.ok("collect", *source, "--ledger", ledger)
             for basis, (first, last) in zip(BASES, [(0, 1), (-1, 2), (-3, 24)], strict=True):
@@ -66,8 +66,8 @@ def test_every_worked_case_is_backfilled_from_a_server(gputally, shared, tmp_pat
 
 
 @pytest.fixture(scope="module")
-def demo_ledger(gputally, demo_folder, tmp_path_factory):
-    ledger = tmp_path_factory.mktemp("ledger") / "demo.db"
+def demo_ledger(gputally, demo_folder, module_store):
+    ledger = module_store.new()
     gputally.ok("collect", demo_folder / "metrics.om.gz", "--ledger", ledger)
     return ledger
 
@@ -105,14 +105,15 @@ def demo_hours(request, demo_folder, tmp_path_factory):
 
 
 @pytest.mark.parametrize("server", SERVERS)
-def test_the_demo_fleet_through_a_server(gputally, demo_hours, tmp_path, server):
+def test_the_demo_fleet_through_a_server(gputally, demo_hours, store, server):
     count, file = demo_hours
+    ledger = store.new()
     with server([file]) as url:
         source = ["--prometheus", url]
-        gputally.ok("collect", *source, "--ledger", tmp_path / "l.db")
+        gputally.ok("collect", *source, "--ledger", ledger)
         for basis, (first, last) in itertools.product(BASES, [(0, count), (1, 3)]):
             hours = window(RECENT + first * HOUR, RECENT + last * HOUR)
-            assert assert_same(gputally, tmp_path / "l.db", source, "report", *hours, *basis, *ROWS)
+            assert assert_same(gputally, ledger, source, "report", *hours, *basis, *ROWS)
 
 
 @pytest.mark.parametrize(
@@ -123,24 +124,27 @@ def test_the_demo_fleet_through_a_server(gputally, demo_hours, tmp_path, server)
         ("2027-03", "Europe/Berlin", 146, 743),
     ],
 )
-def test_a_month_across_a_change_of_clocks(gputally, tmp_path, month, zone, first_day, hours):
+def test_a_month_across_a_change_of_clocks(
+    gputally, store, tmp_path, month, zone, first_day, hours
+):
+    ledger = store.new()
     minutes = range(first_day * 1440, (first_day + 33) * 1440, 5)
     file = scrapes.save(tmp_path / "m.om", scrapes.card(minutes=minutes, namespace="a", pod="p"))
-    gputally.ok("collect", file, "--ledger", tmp_path / "l.db")
+    gputally.ok("collect", file, "--ledger", ledger)
     args = ["report", "--month", month, "--timezone", zone, "--by", "day", "--price", "1"]
-    assert assert_same(gputally, tmp_path / "l.db", [file], *args)
-    bill = gputally.json(*args, "--ledger", tmp_path / "l.db")
+    assert assert_same(gputally, ledger, [file], *args)
+    bill = gputally.json(*args, "--ledger", ledger)
     assert bill["total"]["gpu_hours"] == hours
     assert {row["gpu_hours"] for row in bill["rows"]} == {24, 24 + (1 if hours % 24 == 1 else -1)}
 
 
 @pytest.fixture(scope="module")
-def a_day(gputally, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("day")
+def a_day(gputally, module_store, tmp_path_factory):
+    folder, ledger = tmp_path_factory.mktemp("day"), module_store.new()
     file = save(folder / "day.om", cluster(START, START + DAY, 300))
-    gputally.ok("collect", file, "--ledger", folder / "day.db")
+    gputally.ok("collect", file, "--ledger", ledger)
     file.unlink()
-    return folder / "day.db"
+    return ledger
 
 
 THE_DAY = window(START, START + DAY)
@@ -187,12 +191,14 @@ def test_a_boundary_outside_the_window_does_not_matter(gputally, a_day, tmp_path
         ),
     ],
 )
+@pytest.mark.both_stores
 def test_prices_and_teams_change_without_the_source(gputally, a_day, tmp_path, config, team, cost):
     (tmp_path / "c.yaml").write_text(config)
     bill = gputally.json("report", "--ledger", a_day, *THE_DAY, "--config", tmp_path / "c.yaml")
     assert {row["key"].get("team"): row["cost"] for row in bill["rows"]}[team] == cost
 
 
+@pytest.mark.both_stores
 def test_doctor_and_the_page_read_a_ledger(gputally, a_day):
     findings = gputally.json("doctor", "--ledger", a_day, *THE_DAY, "--price", "1")["findings"]
     assert any("3 cards on 3 nodes" in finding["found"] for finding in findings)
@@ -220,6 +226,7 @@ def assert_whole(gputally, ledger, version, bills):
         assert holds(got, want["bill"]), (version, want["args"])
 
 
+@pytest.mark.files_only
 def test_a_kept_ledger_of_every_version_still_gives_its_bills(gputally, a_day, tmp_path):
     kept = Path(__file__).parent / "ledgers"
     current = gputally.json("ledger", "check", a_day)["version"]

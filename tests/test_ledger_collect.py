@@ -11,7 +11,19 @@ from contextlib import contextmanager
 import pytest
 from support import peers, scrapes
 from support.fake_server import fake_server
-from support.ledgers import DAY, HOUR, ROWS, THIS_HOUR, port_to, save, sql, stamp, tables, window
+from support.ledgers import (
+    DAY,
+    HOUR,
+    ROWS,
+    THIS_HOUR,
+    contents,
+    port_to,
+    save,
+    sql,
+    stamp,
+    tables,
+    window,
+)
 from support.ledgers import scrapes as cluster
 from support.scrapes import START
 
@@ -20,8 +32,8 @@ T0 = THIS_HOUR - 2 * DAY
 
 
 @pytest.fixture
-def ledger(tmp_path):
-    return tmp_path / "ledger.db"
+def ledger(store):
+    return store.new()
 
 
 @pytest.fixture
@@ -51,17 +63,18 @@ def time_of(line):
     return int(line.rsplit(" ", 1)[1])
 
 
-def test_collecting_twice_changes_no_byte(collect, ledger, file_of):
+@pytest.mark.both_stores
+def test_collecting_twice_changes_no_byte(gputally, store, file_of, tmp_path):
     file = file_of(cluster(T0, T0 + 6 * HOUR))
     with peers.prometheus([file]) as url:
         for source in [file], ["--prometheus", url]:
-            assert collect(*source)["hours_added"] == 6
-            before = ledger.read_bytes()
-            again = collect(*source)
+            ledger = store.new()
+            assert gputally.json("collect", *source, "--ledger", ledger)["hours_added"] == 6
+            before = contents(ledger)
+            again = gputally.json("collect", *source, "--ledger", ledger)
             assert (again["hours_added"], again["hours_updated"]) == (0, 0)
-            assert ledger.read_bytes() == before
-            assert list(ledger.parent.glob("ledger.db*")) == [ledger]
-            ledger.unlink()
+            assert contents(ledger) == before
+            assert not list(tmp_path.glob("*.db-*"))
 
 
 @pytest.mark.parametrize("server", [peers.prometheus, peers.victoria_metrics])
@@ -100,6 +113,7 @@ def test_the_present_hour_is_collected_as_far_as_it_goes(gputally, collect, ledg
     assert last["window"]["end"].endswith(":00:00Z")
 
 
+@pytest.mark.both_stores
 def test_late_samples_correct_the_last_hours(collect, file_of, assert_holds):
     lines = cluster(T0, T0 + 8 * HOUR)
     late = range(T0 + 6 * HOUR + 600, T0 + 7 * HOUR + 600)
@@ -153,11 +167,11 @@ def test_a_server_that_dropped_everything_erases_nothing(gputally, collect, ledg
     file = file_of(cluster(T0, T0 + 4 * HOUR))
     with peers.prometheus([file]) as full, peers.prometheus([]) as empty, port_to(full) as port:
         collect("--prometheus", port.url)
-        before = ledger.read_bytes()
+        before = contents(ledger)
         port.server = empty
         done = gputally.ok("collect", "--prometheus", port.url, "--ledger", ledger)
     assert "no GPU metrics to collect" in done.stderr
-    assert ledger.read_bytes() == before
+    assert contents(ledger) == before
 
 
 @pytest.mark.parametrize("order", [1, -1], ids=["forwards", "backwards"])
@@ -177,6 +191,7 @@ def test_hours_split_across_two_files(collect, file_of, assert_holds, in_first, 
     assert_holds(*files)
 
 
+@pytest.mark.both_stores
 def test_hours_never_collected_show_as_such(gputally, collect, ledger, file_of):
     file = file_of(cluster(T0, T0 + 6 * HOUR))
     collect(file, "--end", stamp(T0 + 2 * HOUR))
@@ -195,6 +210,7 @@ def test_hours_never_collected_show_as_such(gputally, collect, ledger, file_of):
     assert "never collected" in done.stderr
 
 
+@pytest.mark.both_stores
 def test_clusters_share_a_ledger_and_one_that_lags_is_named(gputally, collect, ledger, file_of):
     collect(file_of(cluster(T0, T0 + 4 * HOUR, cluster="east")))
     collect(file_of(cluster(T0, T0 + 3 * HOUR)), "--cluster", "west")
@@ -219,6 +235,7 @@ def test_clusters_take_turns_behind_one_url(collect, file_of, assert_holds):
     assert_holds(*turns[1:])
 
 
+@pytest.mark.both_stores
 def test_simulated_usage_does_not_mix_with_real(gputally, collect, ledger, file_of, demo_folder):
     collect(file_of(cluster(T0, T0 + HOUR)))
     before = tables(ledger)
@@ -239,6 +256,7 @@ def test_simulated_usage_does_not_mix_with_real(gputally, collect, ledger, file_
         ([0], ["--every", "5m"], "this is one moment"),
     ],
 )
+@pytest.mark.files_only
 def test_what_cannot_be_collected_makes_no_ledger(gputally, ledger, file_of, minutes, args, words):
     done = gputally("collect", file_of(scrapes.card(minutes=minutes)), "--ledger", ledger, *args)
     assert done.returncode == 2

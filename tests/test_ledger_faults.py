@@ -14,6 +14,7 @@ import pytest
 from support import peers
 from support.fake_server import fake_server
 from support.ledgers import DAY, HOUR, THIS_HOUR, interrupter, save, scrapes, sql, tables, window
+from support.postgres import relay_to, without_password
 
 # Stretches that are weeks apart are read in separate slices, and so stored in separate commits.
 STARTS = [THIS_HOUR - days * DAY for days in [80, 60, 40, 20, 2]]
@@ -107,6 +108,49 @@ def test_killed_at_100_points(gputally, collector, preload, tmp_path):
     assert set(stages) >= {None, *range(0, len(STARTS) * HOURS_EACH + 1, HOURS_EACH)}
 
 
+@pytest.mark.parametrize("cuts", [4, pytest.param(100, marks=pytest.mark.full)])
+def test_cut_off_from_postgres_at_any_statement(gputally, collector, postgres, database, cuts):
+    """To the server, a collector that is killed looks the same."""
+    sent, chosen = 0, None
+
+    def passes(_):
+        nonlocal sent
+        sent += 1
+        return sent != chosen
+
+    stages = set()
+    with relay_to(postgres, passes) as relay:
+        gputally.ok(*collector.args(relay.to(database)))
+        # The first three connect.
+        statements = range(4, relay.round_trips + 1)
+        for point in statements[:: len(statements) // cuts]:
+            sql(database, "DROP SCHEMA public CASCADE; CREATE SCHEMA public")
+            sent, chosen = 0, point
+            done = gputally(*collector.args(relay.to(database)))
+            assert done.returncode == 1, point
+            assert f"{without_password(relay.to(database))}: the connection was lost" in done.stderr
+            checked = gputally("ledger", "check", database)
+            assert checked.returncode == 0 or "there is no ledger here" in checked.stderr
+            stages.add(len(tables(database).get("hours", [])))
+            collector.assert_recovers(database)
+    assert len(stages) > 3
+
+
+def test_readers_work_before_a_commit_to_postgres(gputally, collector, postgres, database):
+    seen = []
+
+    def passes(data):
+        if b"COMMIT\0" in data and sql(database, "SELECT to_regclass('hours')") != [(None,)]:
+            checked = gputally.json("ledger", "check", database)
+            seen.append(sum(cluster["hours"] for cluster in checked["clusters"]))
+        return True
+
+    with relay_to(postgres, passes) as relay:
+        gputally.ok(*collector.args(relay.to(database)))
+    assert set(seen) >= set(range(0, len(STARTS) * HOURS_EACH, HOURS_EACH))
+    assert max(seen) < len(STARTS) * HOURS_EACH
+
+
 def test_readers_work_in_the_middle_of_a_commit(gputally, collector, preload, tmp_path):
     changes = changes_made(collector, preload, tmp_path / "counted.db")
     last_frame = max(
@@ -175,7 +219,7 @@ def test_a_full_disk(gputally, collector, small_disk):
 
 
 @pytest.mark.parametrize("protocol", ["remote-read", "json"])
-def test_a_connection_dropped_in_mid_reply(gputally, url, tmp_path, protocol):
+def test_a_connection_dropped_in_mid_reply(gputally, url, store, tmp_path, protocol):
     dice = random.Random(protocol)
     replies, chosen = 0, None
 
@@ -195,16 +239,17 @@ def test_a_connection_dropped_in_mid_reply(gputally, url, tmp_path, protocol):
         collector = Collector(gputally, source, tmp_path / "undisturbed.db")
         for chosen in dice.sample(range(1, replies + 1), 4):
             replies = 0
-            ledger = tmp_path / f"{chosen}.db"
+            ledger = store.new()
             done = gputally(*collector.args(ledger))
-            assert done.returncode == 1
+            assert done.returncode == 1, chosen
             assert proxy.url in done.stderr
             collector.assert_recovers(ledger)
 
 
 @pytest.mark.parametrize("attempt", range(8))
-def test_two_collectors_at_once(collector, tmp_path, attempt):
-    ledger = tmp_path / f"{attempt}.db"
+@pytest.mark.both_stores
+def test_two_collectors_at_once(collector, store, attempt):
+    ledger = store.new()
     for process in [collector.start(ledger), collector.start(ledger)]:
         errors = process.communicate(timeout=120)[1]
         assert process.returncode == 0, errors

@@ -2,12 +2,12 @@
 
 import gzip
 import json
-import sqlite3
 import subprocess
 from decimal import Decimal
 from pathlib import Path
 
 import pytest
+from support.ledgers import contents, sql
 from support.peers import python_with
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -104,9 +104,9 @@ def test_the_sdks_spans_arrive_whole_in_any_order_and_split(gputally, sdk_traces
     assert forwards["steps"] == backwards["steps"]
 
 
-def test_the_sdks_spans_may_reach_a_ledger_late_and_twice(gputally, sdk_traces, tmp_path):
+def test_the_sdks_spans_may_reach_a_ledger_late_and_twice(gputally, sdk_traces, store):
     folder, wanted = sdk_traces
-    ledger = tmp_path / "ledger.db"
+    ledger = store.new()
     for name in ("3.protobuf", "2.json", "0.console", "1.gzip", "2.framed"):
         gputally.ok("collect", folder / name, "--ledger", ledger)
     assert (
@@ -159,8 +159,8 @@ def test_every_form_of_the_outcomes_table_gives_one_answer(gputally, save, three
     ],
     ids=["csv", "spreadsheet", "replies"],
 )
-def test_plain_calls(gputally, save, tmp_path, calls):
-    path, ledger = save("calls.gz", gzip.compress(calls.encode())), tmp_path / "ledger.db"
+def test_plain_calls(gputally, save, store, calls):
+    path, ledger = save("calls.gz", gzip.compress(calls.encode())), store.new()
     assert totals(gputally, path) == [2000, 50, 1]
     for _ in range(2):
         gputally.ok("collect", path, "--ledger", ledger)
@@ -182,10 +182,10 @@ def test_plain_calls(gputally, save, tmp_path, calls):
     ids=["truncated", "cycle", "negative", "absurd"],
 )
 def test_bad_input_names_the_place_and_stores_nothing(
-    gputally, save, three_traces, second_line, cause
+    gputally, save, three_traces, store, second_line, cause
 ):
     path = save("bad.jsonl", export(span(1, 1, tokens=5)) + second_line)
-    ledger = path.with_name("ledger.db")
+    ledger = store.new()
     gputally.ok("collect", three_traces, "--ledger", ledger)
     for done in (gputally("outcomes", path), gputally("collect", path, "--ledger", ledger)):
         assert (done.returncode, done.stdout) == (2, "")
@@ -206,20 +206,22 @@ def test_traces_without_a_model_call_cost_nothing(gputally, save):
         assert "No span is a model call" in done.stderr
 
 
-def test_a_late_child_shows_that_its_parent_only_repeated_it(gputally, save, tmp_path):
-    ledger = tmp_path / "ledger.db"
+@pytest.mark.both_stores
+def test_a_late_child_shows_that_its_parent_only_repeated_it(gputally, save, store):
+    ledger = store.new()
     parent = save("parent.json", export(span(1, 1, tokens=100)))
     child = save("child.json", export(span(1, 2, 1, tokens=100)))
     assert gputally.json("collect", parent, "--ledger", ledger)["traces_added"] == 1
     assert gputally.json("collect", "--traces", child, "--ledger", ledger)["traces_updated"] == 1
-    before = ledger.read_bytes()
+    before = contents(ledger)
     assert gputally.json("collect", child, parent, "--ledger", ledger)["traces_unchanged"] == 1
-    assert ledger.read_bytes() == before
+    assert contents(ledger) == before
     assert totals(gputally, "--ledger", ledger, *SEPTEMBER) == [100, 1, 0]
 
 
-def test_a_verdict_may_come_early_or_be_corrected(gputally, save, tmp_path):
-    ledger = tmp_path / "ledger.db"
+@pytest.mark.both_stores
+def test_a_verdict_may_come_early_or_be_corrected(gputally, save, store):
+    ledger = store.new()
     yes, no = (
         save(f"{word}.csv", f"trace_id,outcome,verified\n1,a,{word}\n") for word in ("yes", "no")
     )
@@ -232,16 +234,15 @@ def test_a_verdict_may_come_early_or_be_corrected(gputally, save, tmp_path):
 
 
 def stored_text(ledger):
-    with sqlite3.connect(ledger) as database:
-        packed = b"".join(row[0] for row in database.execute("SELECT spans FROM traces"))
+    packed = b"".join(row[0] for row in sql(ledger, "SELECT spans FROM traces"))
     unpacked = subprocess.run(["zstd", "-dc"], input=packed, capture_output=True, check=True)
-    return ledger.read_bytes() + unpacked.stdout
+    return repr(contents(ledger)).encode() + unpacked.stdout
 
 
-def test_a_ledger_has_no_prompt_and_if_masked_no_name(gputally, save, tmp_path):
+def test_a_ledger_has_no_prompt_and_if_masked_no_name(gputally, save, store):
     traces = save("t.json", export(span(1, 1, tokens=5, team="secret-team")))
     verdicts = save("v.csv", "trace_id,outcome,verified\n1,secret-ticket,yes\n")
-    clear, masked = tmp_path / "clear.db", tmp_path / "masked.db"
+    clear, masked = store.new(), store.new()
     gputally.ok("collect", traces, verdicts, "--ledger", clear)
     gputally.ok("collect", traces, verdicts, "--ledger", masked, "--mask", env=KEY)
     assert b"secret-team" in stored_text(clear)
@@ -250,14 +251,14 @@ def test_a_ledger_has_no_prompt_and_if_masked_no_name(gputally, save, tmp_path):
     assert totals(gputally, "--ledger", masked, *SEPTEMBER) == [5, 1, 1]
 
 
-def test_upkeep_knows_of_traces(gputally, three_traces, tmp_path):
-    ledger = tmp_path / "ledger.db"
+@pytest.mark.both_stores
+def test_upkeep_knows_of_traces(gputally, three_traces, store):
+    ledger = store.new()
     gputally.ok("collect", three_traces, "--ledger", ledger)
     prune = ("ledger", "prune", ledger, "--before", "2026-10-03")
     assert gputally.json(*prune, "--dry-run")["traces"] == gputally.json(*prune)["traces"] == 2
     assert totals(gputally, "--ledger", ledger, "--month", "2026-10") == [100, 1, 0]
-    with sqlite3.connect(ledger) as database:
-        database.execute("UPDATE traces SET spans = substr(spans, 1, 30)")
+    sql(ledger, "UPDATE traces SET spans = substr(spans, 1, 30)")
     done = gputally("ledger", "check", ledger)
     assert done.returncode == 1
     assert f"trace {12:032x} cannot be read" in done.stdout

@@ -13,6 +13,7 @@ from typing import Any
 
 from support.fake_server import Reply, Request, fake_server
 from support.peers import require
+from support.postgres import is_url, query
 
 HOUR = 3600
 DAY = 24 * HOUR
@@ -104,14 +105,35 @@ def save(path: Path, lines: Iterable[str]) -> Path:
     return path
 
 
-def sql(ledger: Path, statement: str) -> list[Any]:
+def sql(ledger: Path | str, statement: str) -> list[Any]:
+    if is_url(ledger):
+        return query(str(ledger), statement)
     with closing(sqlite3.connect(ledger, isolation_level=None)) as database:
+        database.text_factory = lambda text: text.decode(errors="surrogateescape")
         return database.execute(statement).fetchall()
 
 
-def tables(ledger: Path) -> dict[str, list[Any]]:
-    names = [name for (name,) in sql(ledger, "SELECT name FROM sqlite_master WHERE type = 'table'")]
+def table_names(ledger: Path | str) -> list[str]:
+    if is_url(ledger):
+        listing = "SELECT tablename FROM pg_tables WHERE schemaname = current_schema()"
+    else:
+        listing = "SELECT name FROM sqlite_master WHERE type = 'table'"
+    return [name for (name,) in sql(ledger, listing)]
+
+
+def tables(ledger: Path | str) -> dict[str, list[Any]]:
+    """The same for a file and a database that hold the same."""
+    names = set(table_names(ledger)) - {"gputally_ledger"}
     return {name: sorted(sql(ledger, f"SELECT * FROM {name}")) for name in names}
+
+
+def contents(ledger: Path | str) -> object:
+    """Changes with any write: a file's bytes, or each row and the transaction that wrote it."""
+    if not is_url(ledger):
+        return Path(ledger).read_bytes()
+    return {
+        name: sorted(sql(ledger, f"SELECT xmin, * FROM {name}")) for name in table_names(ledger)
+    }
 
 
 def interrupter(folder: Path) -> dict[str, str]:

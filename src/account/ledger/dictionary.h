@@ -3,12 +3,13 @@
 #include <cstdint>
 #include <memory>
 #include <unordered_map>
+#include <vector>
 
 #include "account/records/line.h"
 #include "io/sql/database.h"
 
 // Lines, and the cards, nodes, pods and labels that they are made of, are stored once each. Hours
-// refer to them by number.
+// refer to them by number. Each table is asked for many at once, since it may be across a network.
 namespace gputally::ledger {
 
 using Id = std::int64_t;
@@ -19,18 +20,19 @@ class DictionaryWriter {
  public:
   explicit DictionaryWriter(sql::Database& database) : database_(database) {}
 
+  Result<std::vector<Id>> ids_of(const std::vector<records::LineRef>& lines);
+  Result<std::vector<Id>> ids_of(const std::vector<PodRef>& pods);  // 0 for none.
   Result<Id> id_of(const records::LineRef& line);
-  Result<Id> id_of(const PodRef& pod);  // 0 for none.
+  Result<Id> id_of(const PodRef& pod);
 
  private:
-  Result<Id> store(const records::Line& line);
-  Result<Id> store(const records::Card& card);
-  Result<Id> store(const records::Node& node);
-  Result<Id> store(const records::Pod& pod);
-  Result<Id> store(const records::Labels& labels);
-  Result<Id> find_or_add(std::string_view find, std::string_view add, sql::Values values);
   template <class T>
-  Result<Id> remembered(const std::shared_ptr<const T>& thing);
+  Result<std::vector<Id>> remembered(const std::vector<std::shared_ptr<const T>>& things);
+  Result<std::vector<Id>> store(const std::vector<const records::Line*>& lines);
+  Result<std::vector<Id>> store(const std::vector<const records::Card*>& cards);
+  Result<std::vector<Id>> store(const std::vector<const records::Node*>& nodes);
+  Result<std::vector<Id>> store(const std::vector<const records::Pod*>& pods);
+  Result<std::vector<Id>> store(const std::vector<const records::Labels*>& label_sets);
 
   sql::Database& database_;
   // By address. The key keeps the thing alive, so that no other can take its address.
@@ -42,6 +44,10 @@ class DictionaryReader {
  public:
   explicit DictionaryReader(sql::Database& database) : database_(database) {}
 
+  // Saves line() and pod() from fetching these one at a time.
+  Result<void> load_lines(std::vector<Id> ids);
+  Result<void> load_pods(std::vector<Id> ids);
+
   Result<records::LineRef> line(Id id);
   Result<PodRef> pod(Id id);
 
@@ -51,14 +57,9 @@ class DictionaryReader {
  private:
   template <class T>
   using Cache = std::unordered_map<Id, std::shared_ptr<const T>>;
-  template <class T>
-  Result<std::shared_ptr<const T>> cached(Cache<T>& cache, Id id, std::string_view select);
-  Result<void> fill(const sql::Rows& row, records::Line& line);
-  Result<void> fill(const sql::Rows& row, records::Card& card);
-  Result<void> fill(const sql::Rows& row, records::Node& node);
-  Result<void> fill(const sql::Rows& row, records::Pod& pod);
-  Result<void> fill(const sql::Rows& row, records::Labels& labels);
-  Result<records::Labels> labels(Id id);
+  Result<void> load_cards(std::vector<Id> ids);
+  Result<void> load_nodes(std::vector<Id> ids);
+  Result<void> load_labels(std::vector<Id> ids);
 
   sql::Database& database_;
   Cache<records::Line> lines_;

@@ -34,6 +34,7 @@ Result<const records::Period*> HourReader::read(Instant start, std::string_view 
   }
   TRY(add_lines(hour, earlier_ids));
   line_ids = ids_.lines;
+  TRY(dictionary_.load_pods(ids_.waiting_pods));
   for (std::size_t i = 0; i < hour.waiting.size(); ++i) {
     hour.waiting[i].pod = TRY(dictionary_.pod(ids_.waiting_pods[i]));
   }
@@ -47,15 +48,22 @@ Result<const records::Period*> HourReader::read(Instant start, std::string_view 
 Result<void> HourReader::add_lines(records::Period& hour, std::span<const Id> earlier_ids) {
   constexpr std::size_t kReach = 32;
   std::size_t place = 0;
+  std::vector<Id> others;
   for (std::size_t i = 0; i < hour.records.size(); ++i) {
     const auto near = earlier_ids.subspan(place, std::min(kReach, earlier_ids.size() - place));
     const auto found = std::ranges::find(near, ids_.lines[i]);
     if (found == near.end()) {
-      hour.records[i].line = TRY(dictionary_.line(ids_.lines[i]));
+      others.push_back(ids_.lines[i]);
+      hour.records[i].line = nullptr;
     } else {
       place += found - near.begin();
       hour.records[i].line = std::move(earlier_lines_[place++]);
     }
+  }
+  if (others.empty()) return {};
+  TRY(dictionary_.load_lines(std::move(others)));
+  for (std::size_t i = 0; i < hour.records.size(); ++i) {
+    if (!hour.records[i].line) hour.records[i].line = TRY(dictionary_.line(ids_.lines[i]));
   }
   return {};
 }
@@ -106,7 +114,8 @@ Result<void> read_usage(sql::Database& database, const records::UsageRequest& re
   }
   const sql::Transaction moment = TRY(sql::Transaction::reading(database));
   HourReader reader(database, request.detail, minutes_of(request));
-  sql::Rows row = TRY(database.query(
+  sql::Rows row = TRY(database.scan(
+      sql::RowSize::large,
       "SELECT start, cluster, usage FROM hours "
       "WHERE start >= ?1 AND start < ?2 AND ?3 IN ('', cluster) ORDER BY start, cluster",
       {unix_ms(request.window.start), unix_ms(request.window.end), cluster}));

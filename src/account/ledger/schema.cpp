@@ -4,69 +4,15 @@
 
 #include <filesystem>
 
+#include "account/ledger/tables.h"
+#include "io/sql/location.h"
+
 namespace gputally::ledger {
 namespace {
 
 constexpr std::int64_t kApplicationId = 0x47505554;  // "GPUT".
 
-// Entry N takes a ledger from version N to N + 1. A released entry never changes; docs/ledger.md
-// describes the result. Times are Unix milliseconds.
-constexpr const char* kMigrations[] = {
-    R"(
-CREATE TABLE label_sets (id INTEGER PRIMARY KEY, labels BLOB NOT NULL UNIQUE);
-CREATE TABLE cards (
-  id INTEGER PRIMARY KEY, uuid TEXT NOT NULL, gpu_index TEXT NOT NULL, model TEXT NOT NULL,
-  ordinal INTEGER NOT NULL,
-  UNIQUE (uuid, gpu_index, model, ordinal));
-CREATE TABLE nodes (
-  id INTEGER PRIMARY KEY, cluster TEXT NOT NULL, name TEXT NOT NULL, provider_id TEXT NOT NULL,
-  labels INTEGER NOT NULL, cards INTEGER NOT NULL, unmatched INTEGER NOT NULL,
-  UNIQUE (cluster, name, provider_id, labels, cards, unmatched));
-CREATE TABLE pods (
-  id INTEGER PRIMARY KEY, namespace TEXT NOT NULL, name TEXT NOT NULL,
-  workload_kind TEXT NOT NULL, workload_name TEXT NOT NULL, labels INTEGER NOT NULL,
-  namespace_labels INTEGER NOT NULL,
-  UNIQUE (name, namespace, workload_kind, workload_name, labels, namespace_labels));
-CREATE TABLE lines (
-  id INTEGER PRIMARY KEY, card INTEGER NOT NULL, node INTEGER NOT NULL, pod INTEGER NOT NULL,
-  mig_profile TEXT NOT NULL, kind INTEGER NOT NULL, evidence INTEGER NOT NULL,
-  rule INTEGER NOT NULL, estimated INTEGER NOT NULL, exclusive INTEGER NOT NULL,
-  UNIQUE (pod, card, node, mig_profile, kind, evidence, rule, estimated, exclusive));
-
-CREATE TABLE clusters (name TEXT PRIMARY KEY, simulated INTEGER NOT NULL) WITHOUT ROWID;
-CREATE TABLE hours (
-  start INTEGER NOT NULL, cluster TEXT NOT NULL, usage BLOB NOT NULL,
-  PRIMARY KEY (start, cluster));
-CREATE TABLE minutes (
-  start INTEGER NOT NULL, cluster TEXT NOT NULL, signals BLOB NOT NULL,
-  PRIMARY KEY (start, cluster));
-
-CREATE TABLE source_clusters (
-  source TEXT NOT NULL, cluster TEXT NOT NULL, PRIMARY KEY (source, cluster)) WITHOUT ROWID;
-CREATE TABLE source_hours (
-  source TEXT NOT NULL, start INTEGER NOT NULL, until INTEGER NOT NULL,
-  PRIMARY KEY (source, start)) WITHOUT ROWID;
-CREATE TABLE settings (name TEXT PRIMARY KEY, value NOT NULL) WITHOUT ROWID;
-)",
-    R"(
-CREATE TABLE closed_months (
-  month TEXT PRIMARY KEY, closed_at INTEGER NOT NULL, account BLOB NOT NULL,
-  stretches BLOB NOT NULL);
-
-CREATE TABLE traces (
-  id TEXT PRIMARY KEY, spelling TEXT NOT NULL, start INTEGER NOT NULL, spans BLOB NOT NULL);
-CREATE INDEX traces_by_start ON traces (start);
-CREATE TABLE claims (
-  trace TEXT NOT NULL, kind INTEGER NOT NULL, response INTEGER NOT NULL, evaluation TEXT NOT NULL,
-  time_ns INTEGER NOT NULL, verified INTEGER NOT NULL, text TEXT NOT NULL,
-  PRIMARY KEY (trace, kind, response, evaluation)) WITHOUT ROWID;
-CREATE TABLE batch_results (
-  workload TEXT NOT NULL, outcome TEXT NOT NULL, time INTEGER NOT NULL, verified INTEGER NOT NULL,
-  PRIMARY KEY (workload, outcome, time)) WITHOUT ROWID;
-)"};
-
-// 0 for an empty file.
-Result<std::int64_t> checked_version(sql::Database& database) {
+Result<std::int64_t> sqlite_version(sql::Database& database) {
   // One statement, so that another process cannot create the ledger between two of these.
   sql::Rows row = TRY(
       database.query("SELECT application_id, user_version, (SELECT count(*) FROM sqlite_master) "
@@ -78,52 +24,110 @@ Result<std::int64_t> checked_version(sql::Database& database) {
     return bad_input(database.path() + ": this SQLite database is not a gputally ledger",
                      "Check the path. The file was left as it is.");
   }
-  if (version > format_version()) {
-    return bad_input(
-        fmt::format("{}: the ledger has format version {}, newer than this gputally's {}",
-                    database.path(), version, format_version()),
-        "Upgrade gputally. The file was left as it is.");
-  }
   return version;
+}
+
+// Those of extensions do not count: some hosts put them in every new database.
+constexpr std::string_view kTablesOfSchema = R"(
+SELECT count(*), count(*) FILTER (WHERE relname = 'gputally_ledger') FROM pg_class
+WHERE relnamespace = (SELECT oid FROM pg_namespace WHERE nspname = current_schema())
+  AND relkind IN ('r', 'p')
+  AND NOT EXISTS (SELECT FROM pg_depend
+                  WHERE classid = 'pg_class'::regclass AND objid = pg_class.oid AND deptype = 'e'))";
+
+Result<std::int64_t> postgres_version(sql::Database& database) {
+  const auto not_a_ledger = [&] {
+    return bad_input(database.path() + ": this PostgreSQL database is not a gputally ledger",
+                     "Give the ledger a database of its own, or an empty schema with "
+                     "?options=-csearch_path%3DSCHEMA. The database was left as it is.");
+  };
+  if (TRY(database.integer("SELECT to_regclass('gputally_ledger') IS NULL")) == 1) {
+    // Another process may have created the ledger since.
+    sql::Rows tables = TRY(database.query(kTablesOfSchema));
+    TRY(tables.next());
+    if (tables.integer(0) == 0) return 0;
+    if (tables.integer(1) == 0) return not_a_ledger();
+  }
+  const auto version = TRY(database.integer("SELECT version FROM gputally_ledger"));
+  if (version < 1) return not_a_ledger();
+  return *version;
+}
+
+// 0 for an empty database.
+Result<std::int64_t> checked_version(sql::Database& database) {
+  const std::int64_t version =
+      TRY(database.is_postgres() ? postgres_version(database) : sqlite_version(database));
+  if (version <= format_version()) return version;
+  return bad_input(
+      fmt::format("{}: the ledger has format version {}, newer than this gputally's {}",
+                  database.path(), version, format_version()),
+      "Upgrade gputally. The ledger was left as it is.");
 }
 
 Result<void> migrate(sql::Database& database) {
   sql::Transaction transaction = TRY(sql::Transaction::writing(database));
-  for (auto version = TRY(checked_version(database)); version < format_version(); ++version) {
-    TRY(database.execute(kMigrations[version]));
-  }
-  TRY(database.execute(fmt::format("PRAGMA application_id = {}; PRAGMA user_version = {}",
-                                   kApplicationId, format_version())));
+  TRY(migrate_to(database, format_version()));
   return transaction.commit();
 }
 
 }  // namespace
 
 std::int64_t format_version() {
-  return std::ssize(kMigrations);
+  return std::ssize(kSqliteMigrations);
+}
+
+Result<void> migrate_to(sql::Database& database, std::int64_t version) {
+  const auto& migrations = database.is_postgres() ? kPostgresMigrations : kSqliteMigrations;
+  for (auto next = TRY(checked_version(database)); next < version; ++next) {
+    TRY(database.execute(migrations[next]));
+  }
+  if (database.is_postgres()) {
+    return database.execute(fmt::format("UPDATE gputally_ledger SET version = {}", version));
+  }
+  return database.execute(
+      fmt::format("PRAGMA application_id = {}; PRAGMA user_version = {}", kApplicationId, version));
+}
+
+Result<void> prepare_empty(sql::Database& database) {
+  // Only a new file can be told to give pruned pages back.
+  if (database.is_postgres()) return {};
+  return database.execute("PRAGMA auto_vacuum = INCREMENTAL");
+}
+
+Result<void> release_free_pages(sql::Database& database) {
+  // PostgreSQL's autovacuum sees to that.
+  if (database.is_postgres()) return {};
+  return database.execute("PRAGMA incremental_vacuum");
+}
+
+Result<void> check_location(const std::string& path) {
+  const bool names_a_server = path.contains("://") || path.contains("password=");
+  if (!names_a_server || sql::is_postgres_url(path)) return {};
+  // It is not repeated, as it may hold a password.
+  return bad_input("a ledger is the path of a file, or a URL that starts with postgresql://",
+                   "A server of metrics goes after --prometheus.");
 }
 
 Result<sql::Database> open_ledger(const std::string& path, Access access) {
+  const bool is_file = !sql::is_postgres_url(path);
   const auto no_ledger = [&] {
-    return bad_input(path + ": there is no ledger here",
-                     "Check the path, or make one with `gputally collect`.");
+    return bad_input(sql::shown(path) + ": there is no ledger here",
+                     fmt::format("Check the {}, or make one with `gputally collect`.",
+                                 is_file ? "path" : "URL"));
   };
-  if (path.contains("://")) {
-    // It is not repeated, as it may hold a password.
-    return bad_input("--ledger takes the path of a file, not a URL",
-                     "A server of metrics goes after --prometheus.");
-  }
+  TRY(check_location(path));
   const bool collecting = access == Access::collect;
   std::error_code unreadable;
-  if (!collecting && !std::filesystem::exists(path, unreadable) && !unreadable) return no_ledger();
+  if (is_file && !collecting && !std::filesystem::exists(path, unreadable) && !unreadable) {
+    return no_ledger();
+  }
 
   using IfMissing = sql::Database::IfMissing;
   sql::Database database =
       TRY(sql::Database::open(path, collecting ? IfMissing::create : IfMissing::fail));
   const std::int64_t version = TRY(checked_version(database));
   if (version == 0 && !collecting) return no_ledger();
-  // Only a new file can be told to give pruned pages back.
-  if (version == 0) TRY(database.execute("PRAGMA auto_vacuum = INCREMENTAL"));
+  if (version == 0) TRY(prepare_empty(database));
   if (collecting) TRY(database.use_write_ahead_log());
   if (access != Access::existing && version < format_version()) TRY(migrate(database));
   return database;

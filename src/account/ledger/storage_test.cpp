@@ -5,6 +5,7 @@
 #include <filesystem>
 #include <limits>
 #include <random>
+#include <thread>
 
 #include "account/ledger/hour_codec.h"
 #include "account/ledger/packing.h"
@@ -124,6 +125,24 @@ TEST_F(Ledger, AnHourThatHasNotEndedDoesNotCountAsRead) {
   EXPECT_EQ(progress_of(*database_, "s").value().hours, Intervals{});
   ASSERT_TRUE(store_hours(*database_, {period}, {"s", false, kStart + kHour}, changes_));
   EXPECT_EQ(progress_of(*database_, "s").value().hours, Intervals{period.interval});
+}
+
+TEST_F(Ledger, ThreadsOpenTheirOwnAndTakeTurns) {
+  constexpr int kThreads = 8;
+  std::vector<std::jthread> threads;
+  threads.reserve(kThreads);
+  for (int i = 0; i < kThreads; ++i) {
+    threads.emplace_back([this, i] {
+      sql::Database own = open_ledger(path_, Access::collect).value();
+      Period period = hour(1, {{"a"}});
+      period.cluster = std::to_string(i);
+      Changes changes;
+      EXPECT_TRUE(store_hours(own, {period}, {}, changes));
+    });
+  }
+  threads.clear();
+  EXPECT_EQ(read_back().size(), kThreads);
+  EXPECT_EQ(database_->integer("SELECT count(*) FROM lines").value(), 1);
 }
 
 TEST(Minutes, AreRoundedToTheStepOfTheirSignal) {

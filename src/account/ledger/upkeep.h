@@ -4,9 +4,10 @@
 #include <string>
 #include <vector>
 
+#include "account/ledger/copy.h"
 #include "account/ledger/reader.h"
 
-// Checking, copying and pruning. A collector may be at work meanwhile.
+// Checking and pruning. A collector may be at work meanwhile.
 namespace gputally::ledger {
 
 struct CheckResult {
@@ -20,9 +21,6 @@ struct CheckResult {
 
 // Reads every page, hour and trace, and adds up every card.
 Result<CheckResult> check(sql::Database& database);
-
-// Writes a compact copy, which appears whole or not at all. It never replaces a file.
-Result<void> back_up(sql::Database& database, const std::string& path);
 
 enum class Pruning : std::uint8_t { for_real, dry_run };
 

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "account/ledger/balance.h"
 #include "account/ledger/merge.h"
 #include "account/ledger/reader.h"
@@ -42,11 +44,14 @@ class Writer {
       return {};
     }
     const std::int64_t start = unix_ms(hour.interval.start);
-    TRY(database_.run("INSERT INTO hours VALUES (?1, ?2, ?3) ON CONFLICT DO UPDATE SET usage = ?3",
+    TRY(
+        database_.run("INSERT INTO hours VALUES (?, ?, ?) "
+                      "ON CONFLICT (start, cluster) DO UPDATE SET usage = excluded.usage",
                       {start, hour.cluster, sql::Blob{usage}}));
-    TRY(database_.run(
-        "INSERT INTO minutes VALUES (?1, ?2, ?3) ON CONFLICT DO UPDATE SET signals = ?3",
-        {start, hour.cluster, sql::Blob{minutes}}));
+    TRY(
+        database_.run("INSERT INTO minutes VALUES (?, ?, ?) "
+                      "ON CONFLICT (start, cluster) DO UPDATE SET signals = excluded.signals",
+                      {start, hour.cluster, sql::Blob{minutes}}));
     ++(old_usage ? changes_.updated : changes_.added);
     return {};
   }
@@ -59,13 +64,13 @@ class Writer {
   }
 
   Result<HourIds> ids_of(const Period& hour) {
+    std::vector<records::LineRef> lines(hour.records.size());
+    std::ranges::transform(hour.records, lines.begin(), &records::Record::line);
+    std::vector<PodRef> pods(hour.waiting.size());
+    std::ranges::transform(hour.waiting, pods.begin(), &records::Waiting::pod);
     HourIds ids;
-    for (const records::Record& record : hour.records) {
-      ids.lines.push_back(TRY(dictionary_.id_of(record.line)));
-    }
-    for (const records::Waiting& waiting : hour.waiting) {
-      ids.waiting_pods.push_back(TRY(dictionary_.id_of(waiting.pod)));
-    }
+    ids.lines = TRY(dictionary_.ids_of(lines));
+    ids.waiting_pods = TRY(dictionary_.ids_of(pods));
     return ids;
   }
 
@@ -77,14 +82,15 @@ class Writer {
 
 Result<void> note_cluster(sql::Database& database, const std::string& name, const Origin& origin) {
   const std::int64_t simulated = origin.simulated ? 1 : 0;
-  TRY(database.run("INSERT OR IGNORE INTO clusters VALUES (?, ?)", {name, simulated}));
+  TRY(database.run("INSERT INTO clusters VALUES (?, ?) ON CONFLICT DO NOTHING", {name, simulated}));
   if (TRY(database.integer("SELECT simulated FROM clusters WHERE name = ?", {name})) != simulated) {
     return bad_input(
         fmt::format("{}: cluster {} would mix simulated usage with real", database.path(), name),
         "Use another ledger, or another --cluster.");
   }
   if (origin.source.empty()) return {};
-  TRY(database.run("INSERT OR IGNORE INTO source_clusters VALUES (?, ?)", {origin.source, name}));
+  TRY(database.run("INSERT INTO source_clusters VALUES (?, ?) ON CONFLICT DO NOTHING",
+                   {origin.source, name}));
   return {};
 }
 
@@ -94,11 +100,11 @@ Result<void> note_progress(sql::Database& database, std::string_view source, Int
   read = united(std::move(read));
   if (read == before) return {};
   TRY(database.run("DELETE FROM source_hours WHERE source = ?", {source}));
+  sql::Batch rows;
   for (const Interval& hours : read) {
-    TRY(database.run("INSERT INTO source_hours VALUES (?, ?, ?)",
-                     {source, unix_ms(hours.start), unix_ms(hours.end)}));
+    rows.push_back({std::string(source), unix_ms(hours.start), unix_ms(hours.end)});
   }
-  return {};
+  return database.insert_each("INSERT INTO source_hours VALUES (?, ?, ?)", rows);
 }
 
 }  // namespace
@@ -118,9 +124,11 @@ Result<void> store_hours(sql::Database& database, std::vector<Period> hours, con
   Changes after = changes;
   Writer writer(database, after);
   std::vector<Interval> read;
+  std::set<std::string> clusters;
   for (std::size_t i = 0; i < hours.size(); ++i) {
     if (hours[i].interval.end <= origin.now) read.push_back(hours[i].interval);
-    TRY(note_cluster(database, hours[i].cluster, origin));
+    const bool first = clusters.insert(hours[i].cluster).second;
+    if (first) TRY(note_cluster(database, hours[i].cluster, origin));
     TRY(writer.store(std::move(hours[i]), std::move(minutes[i])));
   }
   if (!origin.source.empty()) TRY(note_progress(database, origin.source, std::move(read)));

@@ -22,6 +22,7 @@ struct Flags {
   WindowFlags window;
   std::string ledger;
   std::string every;
+  std::string shard;
   std::vector<std::string> traces;
   std::vector<std::string> outcomes;
   OutputFlags output;
@@ -43,9 +44,21 @@ Result<std::unique_ptr<queries::UsageSource>> open_samples(const SourceFlags& fl
   return source;
 }
 
+Result<queries::Shard> read_shard(const Flags& flags) {
+  if (flags.shard.empty()) return queries::Shard{};
+  if (!flags.every.empty()) {
+    return bad_input("--shard divides one backfill, and --every follows the present",
+                     "Run the shards once, and one collector with --every.");
+  }
+  const Result<queries::Shard> shard = queries::Shard::parse(flags.shard);
+  if (!shard) return std::unexpected(shard.error().at("--shard"));
+  return shard;
+}
+
 Result<queries::Collected> collect_samples(const Flags& flags, bool only_recent) {
   queries::CollectRequest request{.only_recent = only_recent,
-                                  .now = floor_to(current_time(), kSecond)};
+                                  .now = floor_to(current_time(), kSecond),
+                                  .shard = TRY(read_shard(flags))};
   const Calendar calendar = TRY(flags.window.calendar());
   const auto source = TRY(open_samples(flags.source, calendar, request.now));
   for (const std::string& warning : source->facts().warnings) {
@@ -63,7 +76,8 @@ Result<queries::Collected> collect_samples(const Flags& flags, bool only_recent)
     return queries::collect(*source, ledger, request, progress.listeners());
   }());
   if (collected.hours.empty()) {
-    print_warning(fmt::format("{} has no GPU metrics to collect. {}", source->facts().description,
+    print_warning(fmt::format("{} has no GPU metrics to collect{}. {}", source->facts().description,
+                              flags.shard.empty() ? "" : " in the days of shard " + flags.shard,
                               source->facts().when_empty));
   }
   return collected;
@@ -93,6 +107,10 @@ Result<void> collect_once(Flags flags, bool only_recent) {
   }
   flags.source.files = samples;
   const bool has_traces = !flags.traces.empty() || !flags.outcomes.empty();
+  if (has_traces && !flags.shard.empty()) {
+    return bad_input("--shard divides samples, not traces or verdicts",
+                     "Collect those without it.");
+  }
   queries::Collected collected;
   if (!has_traces || !samples.empty() || !flags.source.prometheus.empty()) {
     collected = TRY(collect_samples(flags, only_recent));
@@ -118,7 +136,12 @@ Result<Duration> read_interval(const Flags& flags) {
   return every;
 }
 
-Result<Exit> run(const Flags& flags) {
+Result<Exit> run(Flags flags) {
+  if (flags.ledger.empty()) flags.ledger = TRY(read_secret("", "GPUTALLY_LEDGER"));
+  if (flags.ledger.empty()) {
+    return bad_input("--ledger is required",
+                     "Name a file or a postgresql:// URL there, or in GPUTALLY_LEDGER.");
+  }
   if (flags.every.empty()) {
     TRY(collect_once(flags, false));
     return Exit::done;
@@ -147,8 +170,12 @@ Result<Exit> run(const Flags& flags) {
 void add_collect(Command program) {
   const auto flags = std::make_shared<Flags>();
   Command command = program.subcommand("collect", "Keep the history in a ledger, for years");
-  command.required("--ledger", "PATH", flags->ledger, "One SQLite file, created on first use");
+  command.option(
+      "--ledger", "PATH", flags->ledger,
+      "An SQLite file, created on first use, or a postgresql:// URL; or set GPUTALLY_LEDGER");
   command.option("--every", "DURATION", flags->every, "Keep collecting, as in 5m, until stopped");
+  command.option("--shard", "I/N", flags->shard,
+                 "Only every Nth day, as one of N collectors; I counts from 0");
   flags->source.declare_samples(command);
   command.repeated("--traces", "FILE", flags->traces,
                    "Traces or a table of calls; FILE... may name them too");

@@ -8,6 +8,7 @@
 #include "app/cli/usage_flags.h"
 #include "app/month_end/closed.h"
 #include "app/queries/ledger_views.h"
+#include "io/sql/location.h"
 
 namespace gputally::cli {
 namespace {
@@ -22,7 +23,7 @@ struct Flags {
 
   void declare(Command& command, const std::string& paths_help) {
     command.rest("PATH", paths, paths_help);
-    command.option("--ledger", "PATH", ledger, "The ledger");
+    command.option("--ledger", "PATH", ledger, "The ledger: a file or a postgresql:// URL");
   }
 
   // The ledger's path, then any others.
@@ -55,13 +56,22 @@ Result<Exit> back_up(Flags flags) {
   return Exit::done;
 }
 
+Result<Exit> copy(const Flags& flags) {
+  const auto paths = TRY(flags.all_paths(2, "copy FROM TO"));
+  sql::Database ledger = TRY(ledger::open_ledger(paths[0], ledger::Access::existing));
+  TRY(ledger::copy(ledger, paths[1]));
+  TRY(write_result(queries::view_copy(ledger.path(), sql::shown(paths[1]), flags.output.format()),
+                   flags.output.path));
+  return Exit::done;
+}
+
 Result<Exit> prune(const Flags& flags) {
   const auto paths = TRY(flags.all_paths(1, "prune --ledger PATH --before DATE"));
   const Result<Instant> before = TRY(flags.window.calendar()).parse_time(flags.before);
   if (!before) return std::unexpected(before.error().at("--before"));
   if (*before > current_time()) {
     return bad_input(fmt::format("--before: {} is in the future", rfc3339(*before)),
-                     "Check the year. To be rid of all the history, delete the file.");
+                     "Check the year. To be rid of all the history, delete the ledger.");
   }
   const auto access = flags.dry_run ? ledger::Access::existing : ledger::Access::change;
   sql::Database ledger = TRY(ledger::open_ledger(paths[0], access));
@@ -78,7 +88,7 @@ Result<Exit> prune(const Flags& flags) {
 void add_ledger(Command program) {
   const auto flags = std::make_shared<Flags>();
   Command ledger =
-      program.subcommand("ledger", "Close a month, or check, back up or prune a ledger");
+      program.subcommand("ledger", "Close a month, or check, back up, copy or prune a ledger");
   add_close(ledger);
 
   Command checking =
@@ -92,6 +102,13 @@ void add_ledger(Command program) {
   flags->declare(backing_up, "The new file, which --output may name instead");
   flags->output.declare(backing_up, {"table", "json"});
   backing_up.run([flags] { return back_up(*flags); });
+
+  Command copying = ledger.subcommand("copy", "Copy it between a file and PostgreSQL, either way");
+  flags->declare(copying,
+                 "FROM, unless --ledger names it, and TO: a new file or an empty database");
+  flags->output.declare(copying, {"table", "json"});
+  copying.footer("Example: gputally ledger copy gpus.db postgresql://gputally@db/gpus");
+  copying.run([flags] { return copy(*flags); });
 
   Command pruning = ledger.subcommand("prune", "Remove old hours and traces, for good");
   flags->declare(pruning, "The ledger, in place of --ledger");

@@ -3,6 +3,7 @@
 
 #include "app/cli/commands.h"
 #include "app/cli/console.h"
+#include "io/sql/location.h"
 
 namespace gputally::cli {
 namespace {
@@ -41,7 +42,12 @@ int main(int argc, char** argv) {
   std::signal(SIGXFSZ, SIG_IGN);
   const gputally::Result<Exit> exit = gputally::cli::run(argc, argv);
   if (exit) return static_cast<int>(*exit);
-  gputally::cli::print_error(exit.error());
+  // An argument in the wrong place is quoted, and may be a ledger's URL.
+  gputally::Error error = exit.error();
+  for (int i = 1; i < argc; ++i) {
+    error.message = gputally::sql::without_secrets_of(argv[i], std::move(error.message));
+  }
+  gputally::cli::print_error(error);
   const bool bad_input = exit.error().kind == gputally::Error::Kind::bad_input;
   return static_cast<int>(bad_input ? Exit::bad_input : Exit::failed);
 }

@@ -13,6 +13,7 @@
 #include "app/outcome_report/words.h"
 #include "base/core/spelling.h"
 #include "base/core/text.h"
+#include "io/sql/location.h"
 
 namespace gputally::cli {
 namespace {
@@ -104,7 +105,7 @@ Result<outcome_report::Question> question_of(const OutcomeFlags& flags, std::str
 
 std::string names_of_inputs(const OutcomeFlags& flags) {
   std::vector<std::string> names = flags.traces;
-  if (!flags.source.ledger.empty()) names.push_back(flags.source.ledger);
+  if (!flags.source.ledger.empty()) names.push_back(sql::shown(flags.source.ledger));
   names.insert(names.end(), flags.outcome_files.begin(), flags.outcome_files.end());
   return list_names(names);
 }

@@ -10,6 +10,7 @@
 #include "account/outcomes/gpu_costs.h"
 #include "app/queries/report.h"
 #include "io/prometheus/input.h"
+#include "io/sql/location.h"
 
 namespace gputally::outcome_report {
 namespace {
@@ -156,7 +157,7 @@ Result<void> add_bill(const Question& question, Interval window,
   const queries::UsageSource& source = *question.usage;
   if (question.tariff.prices.empty()) {
     // A ledger may be given for its traces alone.
-    if (source.facts().description == question.inputs.ledger) return {};
+    if (source.facts().description == sql::shown(question.inputs.ledger)) return {};
     into.warnings.emplace_back(
         "GPUs have no price, so they are left out. Add --price or --config.");
     return {};

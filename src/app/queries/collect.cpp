@@ -32,6 +32,18 @@ Result<void> add_candidates(const UsageSource& source, Interval hole, Intervals&
   return add_candidates(source, {middle, hole.end}, ranges);
 }
 
+// Whoever fills a hole also reads again the stored hours beside it, since their owner may start
+// later and see no hole.
+Intervals shards_part(const Shard& shard, const Intervals& ranges, const Intervals& stored) {
+  if (shard.count == 1) return ranges;
+  std::vector<Interval> own = shard.part_of(ranges);
+  for (const Interval& hole : without(own, stored)) {
+    const Intervals beside = clipped(stored, {hole.start - kReread, hole.end + kHorizon});
+    own.insert(own.end(), beside.begin(), beside.end());
+  }
+  return united(std::move(own));
+}
+
 Result<Intervals> what_is_missing(const UsageSource& source, sql::Database& ledger,
                                   const CollectRequest& request) {
   const ledger::Progress progress = TRY(ledger::progress_of(ledger, source.facts().identity));
@@ -50,7 +62,8 @@ Result<Intervals> what_is_missing(const UsageSource& source, sql::Database& ledg
   for (const Interval& hole : without({searched}, progress.hours)) {
     TRY(add_candidates(source, hole, ranges));
   }
-  return clipped(united(std::move(ranges)), wanted);
+  ranges = clipped(united(std::move(ranges)), wanted);
+  return clipped(shards_part(request.shard, ranges, progress.hours), wanted);
 }
 
 // Stores what one read of the source gives, a slice at a time.
@@ -112,10 +125,13 @@ Result<Intervals> plan(const UsageSource& source, sql::Database& ledger,
   if (facts.bounded) {
     // The last sample stands for a while after it was taken.
     const Interval all{facts.default_window.start, facts.default_window.end + kHorizon};
-    return clipped({whole_hours(all)}, whole_hours(request.window.value_or(all)));
+    return request.shard.part_of(
+        clipped({whole_hours(all)}, whole_hours(request.window.value_or(all))));
   }
-  if (request.window && !request.only_recent)
-    return clipped({whole_hours(*request.window)}, {kDistantPast, request.now});
+  if (request.window && !request.only_recent) {
+    return request.shard.part_of(
+        clipped({whole_hours(*request.window)}, {kDistantPast, request.now}));
+  }
   return what_is_missing(source, ledger, request);
 }
 
@@ -129,7 +145,7 @@ Result<Collected> collect(const UsageSource& source, sql::Database& ledger,
     TRY(collector.read(range));
   }
   if (collector.met_a_stranger() && (!request.window || request.only_recent)) {
-    const CollectRequest rest{.window = request.window, .now = request.now};
+    const CollectRequest rest{.window = request.window, .now = request.now, .shard = request.shard};
     for (const Interval& range : TRY(what_is_missing(source, ledger, rest))) {
       TRY(collector.read(range));
     }

@@ -5,6 +5,7 @@
 
 #include "account/ledger/trace_changes.h"
 #include "account/ledger/writer.h"
+#include "app/queries/shard.h"
 #include "app/queries/usage_source.h"
 
 namespace gputally::queries {
@@ -17,6 +18,7 @@ struct CollectRequest {
   // set this.
   bool only_recent = false;
   Instant now;
+  Shard shard;  // Read only its part of that.
 };
 
 struct Collected {

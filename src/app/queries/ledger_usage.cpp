@@ -105,7 +105,7 @@ Result<std::unique_ptr<UsageSource>> open_ledger(const std::string& path, std::s
                                                  Instant now) {
   sql::Database database = TRY(ledger::open_ledger(path, ledger::Access::existing));
   const Instant end = floor_to(now, kHour);
-  SourceFacts facts{.description = path,
+  SourceFacts facts{.description = database.path(),
                     .default_window = {end - 7 * kDay, end},
                     .when_empty = TRY(describe_extent(database))};
 
@@ -115,7 +115,7 @@ Result<std::unique_ptr<UsageSource>> open_ledger(const std::string& path, std::s
     facts.simulated |= one.simulated && (cluster.empty() || cluster == one.name);
   }
   if (!cluster.empty() && !names.empty() && !names.contains(cluster)) {
-    return bad_input(fmt::format("{}: the ledger has no cluster \"{}\"", path, cluster),
+    return bad_input(fmt::format("{}: the ledger has no cluster \"{}\"", database.path(), cluster),
                      fmt::format("It has {}.", some_of(names)));
   }
   return std::make_unique<LedgerUsage>(std::move(facts), std::move(database), std::move(cluster),

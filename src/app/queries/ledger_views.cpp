@@ -123,6 +123,11 @@ std::string view_backup(const std::string& path, Format format) {
   return format == Format::json ? dumped({{"backup", path}}) : render::wrap(path, "Saved ");
 }
 
+std::string view_copy(const std::string& from, const std::string& to, Format format) {
+  if (format == Format::json) return dumped({{"from", from}, {"to", to}});
+  return render::wrap(fmt::format("{} to {}", from, to), "Copied ");
+}
+
 std::string view_pruning(std::int64_t hours, Instant before, ledger::Pruning pruning, Format format,
                          std::int64_t traces) {
   const bool dry_run = pruning == ledger::Pruning::dry_run;
