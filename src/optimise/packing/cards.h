@@ -4,8 +4,8 @@
 #include <cstdint>
 #include <vector>
 
-#include "base/core/deadline.h"
 #include "base/core/error.h"
+#include "optimise/packing/deadline.h"
 #include "optimise/packing/part.h"
 
 namespace gputally::packing {

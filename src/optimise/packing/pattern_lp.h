@@ -6,8 +6,8 @@
 #include <span>
 #include <vector>
 
-#include "base/core/deadline.h"
 #include "base/core/error.h"
+#include "optimise/packing/deadline.h"
 #include "optimise/packing/part.h"
 #include "optimise/packing/pricing.h"
 

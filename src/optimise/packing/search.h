@@ -3,8 +3,8 @@
 #include <cstdint>
 #include <vector>
 
-#include "base/core/deadline.h"
 #include "optimise/packing/arrangement.h"
+#include "optimise/packing/deadline.h"
 
 // The steps of pack(), in the order that it takes them.
 namespace gputally::packing {
