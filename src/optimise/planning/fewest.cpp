@@ -75,12 +75,21 @@ class Descent {
     best_.placements = std::move(placements);
   }
 
+  // An attempt looks at every node for every task. Where that leaves time for only a few, the first
+  // lies an eighth above the bound, so that some schedule is found before the time is up.
+  [[nodiscard]] int first_stride(int gpus) const {
+    constexpr std::int64_t kManyLooks = 1'000'000;
+    const int nodes = instance_.node_size > 0 ? gpus / unit_ : 1;
+    return std::ssize(instance_.tasks) * nodes > kManyLooks ? nodes / 8 : 0;
+  }
+
   // Narrows one pool with short searches. The answer tends to lie near the bound, so it starts
   // there, in steps that double, and then halves what is left.
   void probe(std::size_t pool) {
     const int others = total(best_.sizes) - best_.sizes[pool];
     int low = std::max(best_.bound.each[pool], best_.bound.total - others);
-    for (int stride = 0; low < best_.sizes[pool] && !done(); stride = 2 * stride + 1) {
+    for (int stride = first_stride(low); low < best_.sizes[pool] && !done();
+         stride = 2 * stride + 1) {
       stride = std::min(stride, (best_.sizes[pool] - low) / unit_ / 2);
       Sizes sizes = best_.sizes;
       sizes[pool] = low + stride * unit_;
