@@ -6,7 +6,9 @@ import json
 from pathlib import Path
 
 import pytest
-from support.scrapes import card, save
+from support.ledgers import window
+from support.peers import prometheus
+from support.scrapes import START, card, save
 
 EXAMPLE = Path(__file__).parent.parent / "examples" / "jobs.csv"
 HEADER = "name,gpus,ready,runtime,deadline"
@@ -102,7 +104,7 @@ def test_cards_on_different_nodes_do_not_add_up(gputally, write):
 
 def test_spare_cards_of_another_model_do_not_help(gputally, write):
     path = write(f"{HEADER},model\na,2,12:00,1h,13:00,H100\nb,2,12:00,1h,13:00,h100\n")
-    plan = gputally.json("plan", path, "--gpus", "H100=2,L4=8")
+    plan = gputally.json("plan", path, "--gpus", "2xH100,L4=8")
     assert (plan["verdict"], plan["proof"]["models"]) == ("does-not-fit", ["H100"])
     assert plan["remedies"][0]["text"] == "Add 2 H100 GPUs, to make 12."
 
@@ -120,6 +122,13 @@ def test_a_table_of_free_cards_holds_for_every_day(gputally, write):
     assert (whole["verdict"], whole["min_gpus"]) == ("does-not-fit", 7)
 
 
+def test_rows_with_a_weekday_hold_for_every_week(gputally, write):
+    free = write("from,until,gpus\nFri 18:00,Mon 08:00,4\nMon 08:00,Fri 18:00,1\n", "free.csv")
+    jobs = write(f"{HEADER}\nbig,4,2026-01-04 20:00,40h,2026-01-20 09:00\n")
+    plan = gputally.json("plan", jobs, "--capacity", free)
+    assert times(plan) == {"big": ("09T18:00", "11T10:00")}
+
+
 @pytest.fixture
 def history(tmp_path):
     """Four cards for a Monday: inference holds three until 12:00, and a trainer always one."""
@@ -127,7 +136,7 @@ def history(tmp_path):
     for index in (1, 2, 3):
         lines.append(card(index, 50, range(0, 720, 2), namespace="serve", pod=f"s{index}"))
         lines.append(card(index, 0, range(720, 1441, 2)))
-    return [save(tmp_path / "history.txt", *lines)]
+    return [save(tmp_path / "history.om", *lines)]
 
 
 def test_jobs_get_what_others_left_free_at_that_hour(gputally, write, history):
@@ -139,6 +148,16 @@ def test_jobs_get_what_others_left_free_at_that_hour(gputally, write, history):
     assert gputally.json("plan", wide, *history)["min_gpus"] == 5
     for flags in (["--keep-for", "serve"], ["--batch-namespace", "tr*"], ["--gpus", 5]):
         assert gputally.json("plan", wide, *history, *flags)["verdict"] == "fits"
+
+
+def test_a_server_and_a_ledger_leave_the_same_cards_free(gputally, write, history, tmp_path):
+    jobs = write(f"{HEADER}\nbatch,3,2026-10-14 08:00,2h,2026-10-14 20:00\n")
+    day = window(START, START + 86_400)
+    gputally.ok("collect", *history, "--ledger", tmp_path / "gpus.db", *day)
+    with prometheus(history) as url:
+        for source in (["--prometheus", url], ["--ledger", tmp_path / "gpus.db"]):
+            plan = gputally.json("plan", jobs, *source, *day)
+            assert (plan["gpus"], times(plan)) == (4, {"batch": ("14T12:00", "14T14:00")})
 
 
 ROW = "a,2,12:00,1h,17:00"
@@ -154,6 +173,8 @@ REFUSED = {
     "after itself": (f"{HEADER},after\n{ROW},a", [], ":2:", "cycle"),
     "unknown dependency": (f"{HEADER},after\n{ROW},prep", [], ":2:", '"prep"'),
     "ambiguous date": (f"{HEADER}\na,2,01/05/2026 12:00,1h,17:00", [], ":2:", "day/month"),
+    "short year": (f"{HEADER}\na,2,1/5/26 12:00,1h,17:00", [], ":2:", "ambiguous"),
+    "day number": (f"{HEADER}\na,2,46037.5,1h,17:00", [], ":2:", "count of days"),
     "duplicate": (f"{HEADER}\n{ROW}\n\n{ROW}", [], ":4:", "already used at"),
     "no unit": (f"{HEADER}\na,2,12:00,90,17:00", [], ":2:", "no unit"),
     "half a card": (f"{HEADER}\na,0.5,12:00,1h,17:00", [], ":2:", "whole number"),

@@ -137,6 +137,7 @@ Result<plan::Planned> plan_file(const Flags& flags, Settings settings) {
     options.now = *options.day;
   }
   plan::JobFile file = TRY(plan::read_job_file(flags.jobs, options));
+  std::ranges::for_each(file.warnings, print_warning);
   plan::Planned planned{.problem = {std::move(file.jobs), settings.pools, settings.node_size},
                         .calendar = settings.calendar,
                         .notes = std::move(file.notes),

@@ -11,21 +11,26 @@ namespace gputally::plan {
 struct TypedTime {
   enum class Kind : std::uint8_t {
     dated,     // "2026-01-05 17:00", "tomorrow 9am", "now"
-    clock,     // "12:00", "5pm", "06:00+1": on a day that the context gives
+    clock,     // "12:00", "5pm", "06:00+1", "Fri 17:00": on a day that the context gives
     relative,  // "90m", "+1.5h": after a time that the context gives
   };
 
   Kind kind = Kind::dated;
   Instant instant;
   Duration offset{};  // Since midnight as the clock shows it, or since the context's time.
+  int weekday = 0;    // Of a clock that names one: from 1 for Monday.
 
-  // For a clock, `context` is any time of its day.
+  // After which a clock shows the same time again.
+  [[nodiscard]] Duration period() const { return weekday > 0 ? 7 * kDay : kDay; }
+
+  // For a clock, `context` is any time of its day, or of the six days before its weekday.
   [[nodiscard]] Instant resolved(Instant context, const Calendar& calendar) const;
 };
 
 Result<TypedTime> parse_typed_time(std::string_view text, const Calendar& calendar, Instant now);
 
-// "90m", "1,5 h", or hours and minutes as in "1:30" and "1:30:00".
+// "90m", "1,5 h", "1h30", "PT1H30M", hours and minutes as in "1:30" and "1:30:00", or Slurm's
+// "1-12:00:00".
 Result<Duration> parse_runtime(std::string_view text);
 
 // A whole number of GPUs from `least` to `most`.

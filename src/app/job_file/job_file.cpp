@@ -107,7 +107,7 @@ Result<Job> with_times(Draft draft, Instant day, const JobOptions& options) {
   return bad_input(
       fmt::format("{}: the deadline of {}, {}, is before its ready time, {}", job.place,
                   quote(job.name), shown(job.deadline, calendar), shown(job.ready, calendar)),
-      draft.deadline.kind == Kind::clock
+      draft.deadline.kind == Kind::clock && draft.deadline.weekday == 0
           ? fmt::format("If it means the next day, write {}+1 or give the date.",
                         calendar.format(job.deadline, "%H:%M"))
           : "Check both, and whether the two columns are swapped.");
@@ -193,7 +193,7 @@ std::vector<std::string> notes_on(const std::vector<Draft>& drafts, Instant day,
   };
   std::vector<std::string> notes;
   if (any_ready(Kind::clock) && !options.day) {
-    notes.push_back(fmt::format("Times of day are on {} in {}; --date and --timezone change that.",
+    notes.push_back(fmt::format("Times without a date count from {} in {}.",
                                 options.calendar.format(day, "%Y-%m-%d"),
                                 options.calendar.zone_name()));
   }
@@ -202,6 +202,29 @@ std::vector<std::string> notes_on(const std::vector<Draft>& drafts, Instant day,
                                 shown(options.now, options.calendar)));
   }
   return notes;
+}
+
+std::vector<std::string> warnings_on(std::string_view text, const std::vector<JobRow>& rows,
+                                     const std::vector<Job>& jobs, const Calendar& calendar) {
+  std::vector<std::string> warnings;
+  // A misspelt "after" would otherwise give a plan that breaks the order.
+  if (std::vector<std::string> unread = unread_columns(text); !unread.empty()) {
+    std::ranges::transform(unread, unread.begin(), quote);
+    warnings.push_back(fmt::format(
+        "The jobs are read without {}. The optional columns are interruptible, model and after.",
+        list_names(unread)));
+  }
+  for (std::size_t index = 0; index < jobs.size(); ++index) {
+    const std::string& written = rows[index].deadline;
+    const bool is_date =
+        !written.contains(':') && !parse_number(written) && calendar.parse_time(written);
+    if (!is_date) continue;
+    warnings.push_back(fmt::format(
+        "{}: a deadline that is only a date means the start of that day. For its end, write {}.",
+        rows[index].place, calendar.format(jobs[index].deadline, "%F 24:00")));
+    break;
+  }
+  return warnings;
 }
 
 }  // namespace
@@ -224,6 +247,7 @@ Result<JobFile> read_jobs(std::string_view text, const std::string& place,
     file.jobs.push_back(TRY(with_times(std::move(draft), file.day, options)));
   }
   TRY(link(file.jobs, rows));
+  file.warnings = warnings_on(text, rows, file.jobs, options.calendar);
   return file;
 }
 

@@ -18,9 +18,10 @@ struct JobOptions {
 };
 
 struct JobFile {
-  std::vector<planning::Job> jobs;  // At least one.
-  std::vector<std::string> notes;   // What had to be assumed.
-  Instant day;                      // The one that times of day were put on.
+  std::vector<planning::Job> jobs;    // At least one.
+  std::vector<std::string> notes;     // What had to be assumed.
+  Instant day;                        // The one that times of day were put on.
+  std::vector<std::string> warnings;  // What may not have been read as it was meant.
 };
 
 // A table or YAML, told apart by what it holds. "-" is standard input.

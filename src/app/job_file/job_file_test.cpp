@@ -25,6 +25,19 @@ TEST(TypedTime, ReadsWhatPeopleType) {
       {"Jan 7, 2026, 5:00 PM", "2026-01-07T17:00:00Z"},
       {"+1,5h", "2026-01-05T10:30:00Z"},
       {"now", "2026-01-05T09:00:00Z"},
+      {"midnight", "2026-01-06T00:00:00Z"},
+      {"17:00 UTC", "2026-01-05T17:00:00Z"},
+      {"tomorrow at 9:00", "2026-01-06T09:00:00Z"},
+      {"Mon 8am", "2026-01-05T08:00:00Z"},
+      {"Friday at 17:00", "2026-01-09T17:00:00Z"},
+      {"sun, 6:00", "2026-01-11T06:00:00Z"},
+      {"Wednesday, January 7, 2026 5:00 PM", "2026-01-07T17:00:00Z"},
+      {"15-01-2026 17:00", "2026-01-15T17:00:00Z"},
+      {"Tue 2026-01-07 17:00", ""},
+      {"Friday", ""},
+      {"05-01-2026 17:00", ""},
+      {"1/15/26 17:00", ""},
+      {"17h30", ""},
       {"12", ""},
       {"12:60", ""},
       {"25:00", ""},
@@ -39,10 +52,12 @@ TEST(TypedTime, ReadsWhatPeopleType) {
 }
 
 TEST(Runtime, NeedsAUnitOrAClock) {
-  for (const std::string_view text : {"90m", "1.5h", "1,5 H", "1h 30min", "1:30", "01:30:00"}) {
+  for (const std::string_view text :
+       {"90m", "1.5h", "1,5 H", "1h 30min", "1:30", "01:30:00", "1h30", "PT1H30M", "0-01:30:00"}) {
     EXPECT_EQ(parse_runtime(text).value_or(Duration()), 90 * kMinute) << text;
   }
-  for (const std::string_view text : {"90", "0m", "0:00", "-1h", "1,500s", "1:3", ":30", "99y"}) {
+  for (const std::string_view text :
+       {"90", "0m", "0:00", "-1h", "1,500s", "1:3", ":30", "99y", "1-2", "1h3", "P1M", "P"}) {
     EXPECT_FALSE(parse_runtime(text)) << text;
   }
 }
@@ -55,6 +70,18 @@ TEST(JobFile, SplitsDependenciesOnlyWhereTheyAreNoName) {
   ASSERT_TRUE(file) << file.error().message;
   EXPECT_EQ(file->jobs[1].after, std::vector<std::size_t>{0});
   EXPECT_EQ(file->jobs[3].after, (std::vector<std::size_t>{1, 2}));
+}
+
+TEST(JobFile, WarnsOfWhatMayBeMeantOtherwise) {
+  const auto warnings_on = [](std::string_view table) {
+    return read_jobs(table, "jobs.csv", {.now = kNow}).value().warnings;
+  };
+  EXPECT_TRUE(warnings_on("\uFEFFname,gpus,ready,runtime,deadline,\na,1,,1h,2d\n").empty());
+  const auto warnings =
+      warnings_on("name;gpus;ready;runtime;deadline;afterr\na;1;;1h;2026-01-07;b\n");
+  ASSERT_EQ(warnings.size(), 2);
+  EXPECT_TRUE(warnings[0].contains("without \"afterr\""));
+  EXPECT_TRUE(warnings[1].contains("2026-01-07 24:00"));
 }
 
 TEST(JobFile, DamagedFilesArePlannedOrRefusedByName) {

@@ -8,6 +8,7 @@
 
 #include "base/config/fields.h"
 #include "base/core/text.h"
+#include "base/tables/header.h"
 #include "base/tables/table.h"
 #include "optimise/planning/planning.h"
 
@@ -29,14 +30,17 @@ enum Field : std::uint8_t {
 
 const tables::Layout& job_layout() {
   static const tables::Layout layout{
-      .columns = {{{"name", "job", "job_name"}, true},
-                  {{"gpus", "gpu", "num_gpus", "num_gpu", "gpu_count", "cards"}, true},
-                  {{"ready", "ready_at", "ready_time", "release", "earliest_start"}, true},
-                  {{"runtime", "duration"}, true},
-                  {{"deadline", "due", "due_by"}, true},
-                  {{"interruptible", "interruptable", "preemptible", "preemptable"}},
-                  {{"model", "gpu_model", "gpu_type"}},
-                  {{"after", "depends_on", "follows", "dependencies"}}}};
+      .columns = {
+          {{"name", "job", "job_name"}, true},
+          {{"gpus", "gpu", "num_gpus", "num_gpu", "gpu_count", "cards"}, true},
+          {{"ready", "ready_at", "ready_time", "release", "earliest_start", "not_before"}, true},
+          {{"runtime", "duration"}, true},
+          {{"deadline", "due", "due_by"}, true},
+          {{"interruptible", "interruptable", "preemptible", "preemptable", "may_interrupt",
+            "can_interrupt", "may_be_interrupted"}},
+          {{"model", "gpu_model", "gpu_type"}},
+          {{"after", "depends_on", "depends", "follows", "must_follow", "dependencies",
+            "dependency", "predecessors"}}}};
   return layout;
 }
 
@@ -151,6 +155,25 @@ bool is_yaml(std::string_view text, const std::string& place) {
 
 Result<std::vector<JobRow>> read_job_rows(std::string_view text, const std::string& place) {
   return is_yaml(text, place) ? yaml_rows(text, place) : table_rows(text, place);
+}
+
+std::vector<std::string> unread_columns(std::string_view text) {
+  constexpr std::string_view kByteOrderMark = "\uFEFF";
+  if (text.starts_with(kByteOrderMark)) text.remove_prefix(kByteOrderMark.size());
+  const tables::HeaderMatcher headers(job_layout());
+  std::vector<std::string_view> lines = split(text.substr(0, std::size_t{1} << 16U), "\r\n");
+  lines.resize(std::min(lines.size(), tables::kMaxLinesAboveHeader + 1));
+  for (const std::string_view line : lines) {
+    const tables::HeaderMatch found = headers.best_of(line);
+    if (!found.whole) continue;
+    tables::Cells cells = tables::cells_of(line, found.header.delimiter);
+    for (const std::optional<std::size_t> place : found.header.places) {
+      if (place) cells[*place].clear();
+    }
+    std::erase_if(cells, [](const std::string& cell) { return trimmed(cell).empty(); });
+    return cells;
+  }
+  return {};
 }
 
 }  // namespace gputally::plan

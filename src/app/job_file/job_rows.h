@@ -23,4 +23,7 @@ struct JobRow {
 
 Result<std::vector<JobRow>> read_job_rows(std::string_view text, const std::string& place);
 
+// A table's columns that mean nothing here. YAML has none, as it refuses an unknown key.
+std::vector<std::string> unread_columns(std::string_view text);
+
 }  // namespace gputally::plan

@@ -60,7 +60,7 @@ std::string condition(const Value& object, std::string_view type) {
 Result<Instant> annotated_time(const Value& text, Instant created, const Calendar& calendar) {
   TypedTime typed = TRY(parse_typed_time(text.text(), calendar, created));
   if (typed.kind == TypedTime::Kind::clock && typed.resolved(created, calendar) < created) {
-    typed.offset += kDay;
+    typed.offset += typed.period();
   }
   return typed.resolved(created, calendar);
 }

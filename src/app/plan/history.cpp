@@ -47,12 +47,10 @@ int most_at_once(const CardTimes& cards) {
   return most;
 }
 
-struct Hour {
-  int cards = 0;
-  int taken = 0;
+struct Hours {
+  std::map<Instant, int> cards;
+  std::map<Instant, int> taken;
 };
-
-using Hours = std::map<Instant, Hour>;
 
 void add_period(std::map<std::string, Hours>& models, const records::Period& period,
                 const HistoryRequest& request) {
@@ -68,43 +66,41 @@ void add_period(std::map<std::string, Hours>& models, const records::Period& per
   }
   // Each cluster has a period of its own.
   for (const auto& [model, cards] : present) {
-    Hour& hour = models[model][floor_to(period.interval.start, kHour)];
-    hour.cards += most_at_once(cards);
-    hour.taken += most_at_once(taken[model]);
+    const Instant hour = floor_to(period.interval.start, kHour);
+    models[model].cards[hour] += most_at_once(cards);
+    models[model].taken[hour] += most_at_once(taken[model]);
   }
 }
 
-planning::Pool pool_of(const std::string& model, const Hours& hours,
-                       const HistoryRequest& request) {
+}  // namespace
+
+planning::Pool pool_beside(const std::map<Instant, int>& held, Interval horizon,
+                           const Calendar& calendar) {
   // From the most telling to the least: hour of the week, hour of the day, any hour.
   const auto slots_of = [&](Instant hour) {
-    return std::array{request.calendar.format(hour, "%u %H"), request.calendar.format(hour, "%H"),
-                      std::string()};
+    return std::array{calendar.format(hour, "%u %H"), calendar.format(hour, "%H"), std::string()};
   };
   std::map<std::string, int> peaks;
-  for (const auto& [start, hour] : hours) {
+  for (const auto& [start, cards] : held) {
     for (const std::string& slot : slots_of(start)) {
-      peaks[slot] = std::max(peaks[slot], hour.taken);
+      peaks[slot] = std::max(peaks[slot], cards);
     }
   }
   const auto expected = [&](Instant hour) {
-    if (const auto seen = hours.find(hour); seen != hours.end()) return seen->second.taken;
+    if (const auto seen = held.find(hour); seen != held.end()) return seen->second;
     const auto slots = slots_of(hour);
     return peaks[*std::ranges::find_if(slots,
                                        [&](const auto& one) { return peaks.contains(one); })];
   };
 
-  planning::Pool pool{
-      .model = model, .gpus = hours.rbegin()->second.cards, .at_least = peaks[std::string()]};
-  Instant hour = floor_to(request.horizon.start, kHour);
-  for (; hour < request.horizon.end; hour += kHour) {
+  planning::Pool pool{.at_least = peaks[std::string()]};
+  Instant hour = floor_to(horizon.start, kHour);
+  for (; hour < horizon.end; hour += kHour) {
     pool.taken.push_back({hour, expected(hour)});
   }
   pool.taken.push_back({hour, pool.at_least});
   return pool;
 }
-
-}  // namespace
 
 Result<Pools> pools_from_history(const queries::UsageSource& source, const HistoryRequest& request,
                                  const queries::Listeners& listeners) {
@@ -118,12 +114,16 @@ Result<Pools> pools_from_history(const queries::UsageSource& source, const Histo
 
   Instant last_hour = kDistantPast;
   for (const auto& [model, hours] : models) {
-    last_hour = std::max(last_hour, hours.rbegin()->first);
+    last_hour = std::max(last_hour, hours.cards.rbegin()->first);
   }
   Pools pools;
   for (const auto& [model, hours] : models) {
-    const bool has_left = hours.rbegin()->first < last_hour - kDay;
-    if (!has_left) pools.push_back(pool_of(model, hours, request));
+    const auto [last_seen, cards] = *hours.cards.rbegin();
+    const bool has_left = last_seen < last_hour - kDay;
+    if (has_left) continue;
+    pools.push_back(pool_beside(hours.taken, request.horizon, request.calendar));
+    pools.back().model = model;
+    pools.back().gpus = cards;
   }
   // A pool without a model would pass for any that a job names.
   for (planning::Pool& pool : pools) {

@@ -20,18 +20,6 @@ using Kind = TypedTime::Kind;
 constexpr std::size_t kMostRows = 100'000;
 constexpr std::size_t kMostSteps = 200'000;
 
-Result<Pool> parse_pool(std::string_view text) {
-  std::string_view count = text;
-  std::string_view model;
-  if (const std::size_t mark = text.find_first_of("=:"); mark != std::string_view::npos) {
-    model = text.substr(0, mark);
-    count = text.substr(mark + 1);
-    if (text[mark] == ':' && parse_number(trimmed(model))) std::swap(model, count);
-  }
-  return Pool{.model = std::string(trimmed(model)),
-              .gpus = TRY(parse_gpus(count, 1, planning::kMostGpus))};
-}
-
 enum Column : std::uint8_t { kFrom, kUntil, kGpus, kModel };
 
 struct Row {
@@ -102,7 +90,7 @@ Stretch stretch_of(const Row& row, Instant day, const Calendar& calendar) {
   TypedTime until = *row.until;
   stretch.end = until.resolved(stretch.start, calendar);
   if (until.kind == Kind::clock && *stretch.end <= stretch.start) {
-    until.offset += kDay;
+    until.offset += until.period();
     stretch.end = until.resolved(stretch.start, calendar);
   }
   return stretch;
@@ -112,10 +100,12 @@ std::vector<Stretch> stretches_of(const std::vector<Row>& rows, Interval horizon
                                   const Calendar& calendar) {
   const bool daily = rows.front().from.kind == Kind::clock;
   std::vector<Stretch> stretches;
-  Instant day = calendar.day_of(horizon.start - kDay).start;
+  Instant day = calendar.day_of(horizon.start - 7 * kDay).start;
   do {
     for (const Row& row : rows) {
-      stretches.push_back(stretch_of(row, day, calendar));
+      const TypedTime morning{.kind = Kind::clock, .weekday = row.from.weekday};
+      const bool is_its_day = row.from.weekday == 0 || morning.resolved(day, calendar) == day;
+      if (is_its_day) stretches.push_back(stretch_of(row, day, calendar));
     }
     day = calendar.day_of(day).end;
   } while (daily && day < horizon.end && stretches.size() < kMostSteps);
@@ -150,6 +140,23 @@ Result<std::vector<planning::Taken>> taken_of(const std::vector<Stretch>& stretc
 }
 
 }  // namespace
+
+Result<Pool> parse_pool(std::string_view text) {
+  std::string_view count = text;
+  std::string_view model;
+  if (const std::size_t mark = text.find_first_of("=:"); mark != std::string_view::npos) {
+    model = text.substr(0, mark);
+    count = text.substr(mark + 1);
+    if (text[mark] == ':' && parse_number(trimmed(model))) std::swap(model, count);
+  } else if (const std::size_t times = text.find_first_of("xX ");
+             times != std::string_view::npos && !parse_gpus(text, 1, planning::kMostGpus)) {
+    count = text.substr(0, times);
+    model = trimmed(text.substr(times));
+    if (lower_case(model).starts_with('x')) model.remove_prefix(1);
+  }
+  return Pool{.model = std::string(trimmed(model)),
+              .gpus = TRY(parse_gpus(count, 1, planning::kMostGpus))};
+}
 
 Result<Pools> parse_pools(const std::vector<std::string>& texts) {
   Pools pools;

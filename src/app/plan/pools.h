@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <string>
 #include <vector>
 
@@ -13,14 +14,16 @@ namespace gputally::plan {
 
 using Pools = std::vector<planning::Pool>;
 
-// From "8", or from some of "H100=8" and "8:H100". Errors name --gpus.
+// From "8", "H100=8", "8:H100" or "8xH100".
+Result<planning::Pool> parse_pool(std::string_view text);
+// One number, or one for each model. Errors name --gpus.
 Result<Pools> parse_pools(const std::vector<std::string>& texts);
 
 // The time over which a pattern of free cards is laid: that of the jobs, and room to delay them.
 Interval horizon_of(const std::vector<planning::Job>& jobs);
 
-// From a table of how many cards are free when. Rows with times of day hold for every day. A pool
-// has the size that `sizes` gives it, or else that of its largest row.
+// From a table of how many cards are free when. Rows with times of day hold for every day, or for
+// their weekday. A pool has the size that `sizes` gives it, or else that of its largest row.
 Result<Pools> read_capacity_table(const std::string& path, const Pools& sizes, Interval horizon,
                                   const Calendar& calendar, Instant now);
 
@@ -34,8 +37,13 @@ struct HistoryRequest {
   std::vector<std::string> batch;
 };
 
-// One pool for each model. In each hour, others take the most that they held in the same hour of
-// the week; where that was not seen, of the day; and else in any hour.
+// A pool without a size or model, from the cards that others held in some hours. In each other hour
+// they take the most that they held in the same hour of the week; where that was not seen, of the
+// day; and else in any hour.
+planning::Pool pool_beside(const std::map<Instant, int>& held, Interval horizon,
+                           const Calendar& calendar);
+
+// One such pool for each model.
 Result<Pools> pools_from_history(const queries::UsageSource& source, const HistoryRequest& request,
                                  const queries::Listeners& listeners);
 

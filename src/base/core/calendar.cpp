@@ -107,14 +107,18 @@ Result<Instant> Calendar::parse_time(std::string_view text) const {
   for (const std::string_view date : kDatePatterns) {
     if (const auto instant = parse_with_any_clock(date, typed, zone_->rules)) return *instant;
   }
-  const auto day_first = parse_with_any_clock("%d/%m/%Y", typed, zone_->rules);
-  const auto month_first = parse_with_any_clock("%m/%d/%Y", typed, zone_->rules);
-  if (day_first && month_first && day_first != month_first) {
-    return bad_input(fmt::format("\"{}\" could be day/month or month/day", text),
-                     "Write the year first, as in 2026-10-05.");
+  for (const char mark : {'/', '-'}) {
+    const auto day_first =
+        parse_with_any_clock(fmt::format("%d{0}%m{0}%Y", mark), typed, zone_->rules);
+    const auto month_first =
+        parse_with_any_clock(fmt::format("%m{0}%d{0}%Y", mark), typed, zone_->rules);
+    if (day_first && month_first && day_first != month_first) {
+      return bad_input(fmt::format("\"{}\" could be day/month or month/day", text),
+                       "Write the year first, as in 2026-10-05.");
+    }
+    if (day_first) return *day_first;
+    if (month_first) return *month_first;
   }
-  if (day_first) return *day_first;
-  if (month_first) return *month_first;
   return bad_input(fmt::format("\"{}\" is not a date or time", text),
                    "Write it as 2026-10-05, 2026-10-05 14:00 or 2026-10-05T14:00:00Z.");
 }
