@@ -75,6 +75,11 @@ def test_a_stage_that_fell_behind_does_not_pass_on_its_latency(gputally, shared)
     assert result["binding_objective"] == "behind schedule"
 
 
+def test_two_tests_in_one_folder_are_not_mixed(gputally, shared):
+    done = gputally("loadtest", "--import", shared / "data/loadtest-inference-perf")
+    assert (done.returncode, "vllm and vllm+quantization" in done.stderr) == (2, True)
+
+
 def test_cost_and_curve(gputally, shared):
     flags = ["loadtest", "--import", shared / "data/loadtest-inference-perf/vllm"]
     flags += ["--slo", "ttft.p90=200ms", "--price", "H100=2.00", "--gpus", "2"]
@@ -105,6 +110,16 @@ def test_vllm_results_on_a_line_each(judge):
             {"max_concurrency": 8, "request_throughput": 12},
             "behind schedule",
             id="a cap hides the queue",
+        ),
+        pytest.param(
+            {"max_concurrency": 8, "queue_times": [0.0001] * 900 + [0.9] * 100},
+            "behind schedule",
+            id="a cap hides a short queue",
+        ),
+        pytest.param(
+            {"ttfts": [0.08] * 1000, "itls": [[0.01]] * 1000, "queue_times": [0.15] * 1000},
+            "ttft.p99=200ms",
+            id="the wait in the client counts",
         ),
         pytest.param({"median_ttft_ms": 0}, "ttft.p99=200ms", id="most replies had no token"),
         pytest.param(
@@ -138,6 +153,15 @@ def test_guidellm_sweep(judge, old):
     assert "secret" not in json.dumps(result)
     strict = judge([{"benchmarks": benchmarks}], "ttft.p90=200ms", "errors=1%")
     assert (strict["sustainable_rate"], strict["binding_objective"]) == (1, "errors=1%")
+
+
+def test_guidellm_says_when_it_sent_late_and_when_content_began(judge):
+    stages = [guidellm({"type_": "constant", "rate": rate}, rate, 60) for rate in (10, 20)]
+    for stage, late in zip(stages, (0.01, 3), strict=True):
+        for name, p99 in [("request_dispatch_delay", late), ("time_to_first_output_token_ms", 900)]:
+            stage["metrics"][name] = {"successful": {"count": 600, "percentiles": {"p99": p99}}}
+    result = judge([{"benchmarks": stages}], "ttfc.p99=1s")
+    assert (result["sustainable_rate"], result["binding_objective"]) == (10, "behind schedule")
 
 
 @pytest.mark.parametrize(

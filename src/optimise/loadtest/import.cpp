@@ -7,6 +7,7 @@
 #include <limits>
 #include <ranges>
 
+#include "base/core/spelling.h"
 #include "base/core/text.h"
 #include "optimise/loadtest/import_formats.h"
 #include "optimise/loadtest/judge.h"
@@ -36,6 +37,18 @@ Result<std::vector<std::string>> files_in(const std::string& path) {
   if (error) return bad_input(fmt::format("{}: {}", path, error.message()), kWhatToGive);
   std::ranges::sort(files);
   return files;
+}
+
+// Folders inside are separate tests as a rule, so they are named and not mixed.
+std::string what_to_give(const std::string& path) {
+  std::vector<std::string> folders;
+  std::error_code no_folder;
+  for (const fs::directory_entry& entry : fs::directory_iterator(path, no_folder)) {
+    if (entry.is_directory(no_folder)) folders.push_back(entry.path().filename().string());
+  }
+  if (folders.empty()) return kWhatToGive;
+  std::ranges::sort(folders);
+  return fmt::format("Give the folder of one test. This one holds {}.", list_names(folders));
 }
 
 // One document, a list of them, or one on each line.
@@ -108,7 +121,7 @@ Result<Run> import_run(const std::vector<std::string>& paths, const Objectives& 
       TRY(add_file(file, objectives, run));
     }
     if (run.stages.size() == before && paths.size() == 1) {
-      return bad_input(path + ": holds no stage of a load test", kWhatToGive);
+      return bad_input(path + ": holds no stage of a load test", what_to_give(path));
     }
     if (run.stages.size() == before) run.notes.push_back(path + " holds no stage of a load test.");
   }

@@ -107,6 +107,8 @@ Result<Stage> read_guidellm_stage(const Document& benchmark) {
   stage.failed = TRY(count_or(counted, "request_totals.errored", 0));
   stage.unfinished = TRY(count_or(counted, "request_totals.incomplete", 0));
   stage.timings[Metric::ttft] = summary_of(successful("time_to_first_token_ms"), kMillisecond);
+  stage.timings[Metric::ttfc] =
+      summary_of(successful("time_to_first_output_token_ms"), kMillisecond);
   stage.timings[Metric::latency] = summary_of(successful("request_latency"), 1);
   // Its ITL is our TPOT, and the nearest that it has to gaps. Its own TPOT includes the first
   // token.
@@ -119,7 +121,8 @@ Result<Stage> read_guidellm_stage(const Document& benchmark) {
   const double in_flight = std::min(stage.achieved_rate * reply_time, 1e15);
   stage.cut_off =
       std::min(stage.unfinished, static_cast<std::int64_t>(in_flight + 3 * std::sqrt(in_flight)));
-  stage.fell_behind = too_slow(stage, reply_time);
+  if (stage.offered_rate) stage.lag = summary_of(successful("request_dispatch_delay"), 1);
+  stage.fell_behind = stage.lag.at(99) > kMostLag || too_slow(stage, reply_time);
   return stage;
 }
 
@@ -137,6 +140,17 @@ Result<Run> read_guidellm(const Document& document) {
   return run;
 }
 
+// How long each request waited for room in the client, where vLLM is new enough to say. Without a
+// rate all are due at once, and their waits mean nothing.
+std::vector<double> vllm_waits(const Document& document, const Stage& stage) {
+  std::vector<double> waits;
+  if (!stage.offered_rate) return waits;
+  for (const Document& wait : document["queue_times"].items()) {
+    waits.push_back(positive(wait).value_or(0));
+  }
+  return waits;
+}
+
 // --save-detailed lists every request. A reply without a token is there as a success with no wait.
 void read_vllm_details(const Document& document, const Objectives& objectives, Stage& stage) {
   const std::vector<Document> first_tokens = document["ttfts"].items();
@@ -144,6 +158,8 @@ void read_vllm_details(const Document& document, const Objectives& objectives, S
   std::vector<Document> lengths = document["output_lens"].items();
   std::vector<Document> errors = document["errors"].items();
   if (first_tokens.empty() || gap_lists.size() != first_tokens.size()) return;
+  std::vector<double> waits = vllm_waits(document, stage);
+  waits.resize(first_tokens.size());
   lengths.resize(first_tokens.size());
   errors.resize(first_tokens.size());
 
@@ -155,8 +171,8 @@ void read_vllm_details(const Document& document, const Objectives& objectives, S
     for (const Document& gap : gap_lists[index].items()) {
       decoding += samples[Metric::itl].emplace_back(gap.number().value_or(0));
     }
-    samples[Metric::ttft].push_back(*first_token);
-    samples[Metric::latency].push_back(*first_token + decoding);
+    samples[Metric::ttft].push_back(waits[index] + *first_token);
+    samples[Metric::latency].push_back(waits[index] + *first_token + decoding);
     const double tokens = lengths[index].number().value_or(0);
     if (tokens > 1) samples[Metric::tpot].push_back(decoding / (tokens - 1));
   }
@@ -208,7 +224,9 @@ Result<Run> read_vllm(const Document& document, const Objectives& objectives) {
   // Its rate includes the wait for the last and longest replies. Under a cap on requests in flight
   // less is excused, because then a queue forms in the client, where no timing shows it.
   const double replies = positive(document["max_concurrency"]) ? 1 : 4;
-  stage.fell_behind = too_slow(stage, replies * decoding_time(stage));
+  stage.lag = summarise(vllm_waits(document, stage));
+  stage.fell_behind =
+      stage.lag.at(99) > kMostLag || too_slow(stage, replies * decoding_time(stage));
   return Run{.tool = "vllm bench serve",
              .model = document["model_id"].text(),
              .stages = {std::move(stage)}};

@@ -51,7 +51,7 @@ Warning sender(const Report& report) {
   if (!stage.source.empty()) {
     return at +
            " the tool fell behind its schedule. It times a request from the actual send, so "
-           "its latencies leave out any wait in the client.";
+           "its own latencies leave out any wait in the client.";
   }
   if (stage.held_back > 0) {
     return fmt::format(
@@ -119,8 +119,9 @@ Warning thin_evidence(const Report& report) {
     if (objective.metric == Metric::itl || objective.percentile.value_or(100) == 100) continue;
     const double needed = std::round(100 / (100 - *objective.percentile));
     if (static_cast<double>(best->completed) >= needed) continue;
-    return fmt::format("{} rests on {}, too few to tell. Raise `--stage-duration`.",
-                       objective.name(), counted(best->completed, "request"));
+    return fmt::format("{} rests on {}, too few to tell. {}", objective.name(),
+                       counted(best->completed, "request"),
+                       best->source.empty() ? "Raise `--stage-duration`." : "Run longer stages.");
   }
   return std::nullopt;
 }
