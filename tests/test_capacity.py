@@ -52,8 +52,8 @@ def cluster(tmp_path):
 
 @pytest.fixture
 def load_test(tmp_path):
-    def saved(rate, binding="ttft.p90=200ms", model="chat"):
-        result = {"sustainable_rate": rate, "binding_objective": binding, "model": model}
+    def saved(rate, binding="ttft.p90=200ms", **more):
+        result = {"sustainable_rate": rate, "binding_objective": binding, "model": "chat", **more}
         (tmp_path / "result.json").write_text(json.dumps(result))
         return tmp_path / "result.json"
 
@@ -141,6 +141,28 @@ def test_a_full_pool_with_a_long_queue_is_no_shortage_until_a_deadline_is_missed
     assert "8 GPU-hours" in rushed["pools"][0]["batch"]["proof"]
 
 
+def test_jobs_use_the_cards_that_serving_leaves_at_night(gputally, cluster, jobs):
+    by_day = [scrape for scrape in SCRAPES if scrape >= 480]
+    night = free(0, 1, 2, 3, scrapes=range(0, 480, 5))
+    arguments = cluster(service(steady(0.9)).lines(by_day), night)
+
+    def memo(ready, deadline):
+        return gputally.json(*arguments, *jobs(f"a,4,2026-10-07 {ready},6h,2026-10-07 {deadline}"))
+
+    at_night = memo("00:00", "12:00")
+    batch = at_night["pools"][0]["batch"]
+    assert (at_night["verdict"], batch["min_gpus"], batch["gpus_above_peak"]) == ("no-need", 4, 0)
+    at_noon = memo("06:00", "18:00")["pools"][0]
+    assert (at_noon["batch"]["gpus_above_peak"], at_noon["gpus_needed_now"]) == (4, 8)
+
+
+def test_past_jobs_still_count_in_a_pool_that_the_file_has_none_for(gputally, cluster, jobs):
+    rows = ["big,8,2026-10-06 12:00,1h,2026-10-06 14:00,B200"]
+    listed = jobs(*rows, header=HEADER.replace("\n", ",model\n"))
+    memo = gputally.json(*cluster(job("train", [0, 1, 2, 3])), *listed)
+    assert [pool["gpus_needed_now"] for pool in memo["pools"]] == [4, 8]
+
+
 def test_jobs_for_a_model_that_the_fleet_lacks(gputally, cluster, jobs):
     rows = ["big,8,2026-10-06 12:00,1h,2026-10-06 14:00,B200"]
     listed = jobs(*rows, header=HEADER.replace("\n", ",model\n"))
@@ -186,6 +208,48 @@ def test_a_request_for_another_model_is_not_judged_by_these_cards(gputally, clus
     memo = gputally.json(*cluster(free(0, 1)), "--request", "8 x B200")
     assert memo["verdict"] == "measure-first"
     assert memo["request"]["justified_gpus"] is None
+
+
+@pytest.mark.parametrize("request_", ["8:H100", "8xH100", "8 H100", "H100=8"])
+def test_a_monthly_price_is_shown_as_it_was_written(gputally, cluster, tmp_path, request_):
+    config = tmp_path / "gputally.yaml"
+    config.write_text("prices:\n  - {model: H100, per_gpu_month: 2400}\n")
+    command, file, _, _, *day = cluster(free(0, scrapes=SCRAPES[:3]))
+    memo = gputally.json(command, file, *day, "--config", config, "--request", request_)
+    assert memo["pools"][0]["price_per_gpu_month"] == "2400.00"
+    assert memo["request"]["cost_per_month"] == "19200.00"
+
+
+def test_a_stated_capacity_is_not_called_tested(gputally, cluster, tmp_path):
+    config = tmp_path / "gputally.yaml"
+    config.write_text("models:\n  - {workload: shop/chat, capacity: 10}\n")
+    text = gputally.ok(*cluster(service(steady(0.5))), "--config", config).stdout
+    assert "50% of stated capacity" in text
+    assert "tested" not in text
+
+
+def test_a_load_test_unlike_production_is_doubted(gputally, cluster, load_test):
+    # The service's requests have 600 tokens.
+    arguments = [*cluster(service(steady(0.5))), "--loadtest"]
+    alike = load_test(10, mix={"input_tokens": 450, "output_tokens": 100})
+    assert not [one for one in gputally.json(*arguments, alike)["warnings"] if "result.json" in one]
+    easy = load_test(10, mix={"input_tokens": 90, "output_tokens": 10}, warnings=["Cached."])
+    warnings = " ".join(gputally.json(*arguments, easy)["warnings"])
+    assert "had 100 tokens and those of shop/chat have 600" in warnings
+    assert "result.json: Cached." in warnings
+    done = gputally(*arguments, load_test(10, gpus=4))
+    assert (done.returncode, "with 4 GPUs" in done.stderr) == (2, True)
+
+
+def test_what_pools_share_is_said_once(gputally, cluster):
+    l4 = [one.replace("H100 80GB HBM3", "L4") for one in free(8, 9)]
+    arguments = cluster(service(steady(0)), l4)
+    text = gputally.ok(*arguments).stdout
+    assert (text.count("No pod was seen waiting"), text.count("Not known: read")) == (1, 1)
+    assert "NVIDIA L4: 2 cards free now" in text
+    page = gputally.ok(*arguments, "--format", "html").stdout
+    assert "<code>gputally waste</code>" in page
+    assert "`" not in page
 
 
 def test_names_stay_text_on_the_page(gputally, cluster):

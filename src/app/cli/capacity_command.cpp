@@ -55,6 +55,7 @@ Result<Exit> run(const Flags& flags) {
     const plan::JobOptions options{.calendar = usage.tariff.calendar,
                                    .now = floor_to(current_time(), kSecond)};
     plan::JobFile file = TRY(plan::read_job_file(flags.jobs, options));
+    std::ranges::for_each(file.warnings, print_warning);
     std::ranges::for_each(file.notes, print_note);
     request.jobs = std::move(file.jobs);
   }

@@ -1,5 +1,5 @@
 find_package(nlohmann_json REQUIRED)
 
-gputally_library(memo USES core render billing waste planning capacity queries plan
+gputally_library(memo USES core config render billing waste planning capacity queries plan
   LINKS nlohmann_json::nlohmann_json)
 gputally_embed(memo)

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <ranges>
 #include <span>
 
 #include "app/memo/views.h"
@@ -17,9 +18,9 @@ using capacity::Pool;
 using render::Fields;
 
 constexpr std::size_t kMostSteps = 200;
+constexpr std::size_t kMostCharts = 3;  // One row.
 
 render::Markup chart_of(const Pool& pool, const billing::Scope& scope) {
-  if (pool.hours.size() < 2) return {};
   const std::size_t hours_in_step = (pool.hours.size() + kMostSteps - 1) / kMostSteps;
   render::Timeline timeline{.calendar = scope.calendar, .gaps = scope.uncovered};
   render::Series cards{"Cards", "faint"};
@@ -36,25 +37,42 @@ render::Markup chart_of(const Pool& pool, const billing::Scope& scope) {
   }
   return render::to_html(
       render::AreaChart{.description = "The most cards held and needed over time",
-                        .series = {cards, held, needed}},
+                        .series = {cards, held, needed},
+                        .small = true},
       timeline);
 }
 
-Fields pool_fields(const Pool& pool, const Memo& memo) {
-  Fields::List notes;
-  for (queries::Note& note : notes_on(pool, memo)) {
-    std::erase(note.meaning, '`');
-    notes.push_back({{"term", note.term}, {"meaning", note.meaning}});
+Fields::List chart_fields(const Memo& memo) {
+  Fields::List charts;
+  for (const Pool* pool : pools_shown(memo)) {
+    if (pool->hours.size() < 2 || charts.size() == kMostCharts) continue;
+    charts.push_back({{"name", pool->name()}, {"chart", chart_of(*pool, memo.bill.scope)}});
   }
-  return {{"title", pool_title(pool, memo.bill.scope.currency)},
-          {"chart", chart_of(pool, memo.bill.scope)},
-          {"notes", std::move(notes)}};
+  return charts;
+}
+
+// Commands stand between backticks.
+Fields::List parts_of(std::string_view text) {
+  Fields::List parts;
+  for (const auto part : std::views::split(text, '`')) {
+    parts.push_back(
+        {{"text", std::string(part.begin(), part.end())}, {"code", parts.size() % 2 == 1}});
+  }
+  return parts;
+}
+
+Fields::List note_fields(const Memo& memo) {
+  Fields::List notes;
+  for (const queries::Note& note : notes_on(memo)) {
+    notes.push_back({{"term", note.term}, {"parts", parts_of(note.meaning)}});
+  }
+  return notes;
 }
 
 Fields::List sentence_fields(const std::vector<std::string>& sentences) {
   Fields::List list;
   for (const std::string& sentence : sentences) {
-    list.push_back({{"text", sentence}});
+    list.push_back({{"parts", parts_of(sentence)}});
   }
   return list;
 }
@@ -65,13 +83,7 @@ std::string memo_text(const Memo& memo, const queries::ViewOptions& options) {
   const billing::Scope& scope = memo.bill.scope;
   std::string out = queries::notices_text(scope, options) + queries::facts_text(facts_of(memo));
   out += "\n" + render::wrap(queries::window_words(scope));
-  for (const Pool& pool : memo.pools) {
-    std::vector<queries::Note> notes = notes_on(pool, memo);
-    for (queries::Note& note : notes) {
-      note.term.insert(0, "  ");
-    }
-    out += "\n" + render::wrap(pool_title(pool, scope.currency)) + queries::notes_text(notes);
-  }
+  out += "\n" + render::to_text(pools_table(memo)) + "\n" + queries::notes_text(notes_on(memo));
   if (const render::Table services = services_table(memo); !services.rows.empty()) {
     out += "\n" + render::to_text(services);
   }
@@ -87,20 +99,23 @@ std::string memo_text(const Memo& memo, const queries::ViewOptions& options) {
 
 std::string memo_page(const Memo& memo, const queries::ViewOptions& options) {
   const billing::Scope& scope = memo.bill.scope;
-  Fields::List pools;
-  for (const Pool& pool : memo.pools) {
-    pools.push_back(pool_fields(pool, memo));
-  }
-  Fields fields{{"notices", queries::notices_html(scope, options)},
-                {"window", queries::window_words(scope)},
-                {"facts", queries::facts_html(facts_of(memo))},
-                {"pools", std::move(pools)},
-                {"headroom", render::plain(100 * memo.settings.headroom, 4)},
-                {"reasons", sentence_fields(reasons_of(memo))},
-                {"to_measure", sentence_fields(memo.verdict.to_measure)},
-                {"conclusion", conclusion_of(memo)},
-                {"warnings", queries::warnings_html(scope)},
-                {"source", options.source}};
+  const Fields::List charts = chart_fields(memo);
+  Fields fields{
+      {"notices", queries::notices_html(scope, options)},
+      {"window", queries::window_words(scope)},
+      {"facts", queries::facts_html(facts_of(memo))},
+      {"pools", render::to_html(pools_table(memo))},
+      {"has_charts", !charts.empty()},
+      {"charts", charts},
+      {"has_jobs",
+       std::ranges::any_of(memo.pools, [](const Pool& pool) { return pool.batch.has_value(); })},
+      {"notes", note_fields(memo)},
+      {"headroom", render::plain(100 * memo.settings.headroom, 4)},
+      {"reasons", sentence_fields(reasons_of(memo))},
+      {"to_measure", sentence_fields(memo.verdict.to_measure)},
+      {"conclusion", conclusion_of(memo)},
+      {"warnings", queries::warnings_html(scope)},
+      {"source", options.source}};
   if (const render::Table services = services_table(memo); !services.rows.empty()) {
     fields.set("services", render::to_html(services));
   }

@@ -1,29 +1,22 @@
-#include <fmt/core.h>
-
-#include <cerrno>
-#include <cstring>
 #include <filesystem>
-#include <fstream>
 #include <nlohmann/json.hpp>
 
 #include "app/memo/memo.h"
-#include "base/core/text.h"
+#include "app/plan/pools.h"
+#include "base/config/document.h"
 
 namespace gputally::memo {
 namespace {
 
-constexpr std::uintmax_t kMostBytes = 64 << 20;
-
 Result<nlohmann::json> read_result(const std::string& path) {
   constexpr const char* kHint = "Save one with `gputally loadtest URL --slo ... -o result.json`.";
-  std::ifstream file(path);
-  if (!file)
-    return bad_input(fmt::format("{}: cannot be read: {}", path, std::strerror(errno)), kHint);
-  std::error_code not_a_file;
-  if (std::filesystem::file_size(path, not_a_file) > kMostBytes) {
-    return bad_input(path + ": a load test's result is one file of at most 64 MiB", kHint);
+  const Result<std::string> text = config::read_file(path);
+  if (!text) return bad_input(text.error().message, kHint);
+  if (text->size() > config::kMostBytes) {
+    return bad_input(path + ": is over 1 MiB, which no result of `gputally loadtest` is",
+                     "Its --import turns other tools' results into one.");
   }
-  auto result = nlohmann::json::parse(file, nullptr, false);
+  auto result = nlohmann::json::parse(*text, nullptr, false);
   if (!result.is_object() || !result.contains("sustainable_rate")) {
     return bad_input(path + ": this is not the JSON of `gputally loadtest`",
                      std::string(kHint) + " Its --import takes other tools' results.");
@@ -31,20 +24,25 @@ Result<nlohmann::json> read_result(const std::string& path) {
   return result;
 }
 
+void read_conditions(nlohmann::json& result, capacity::LoadTest& test) {
+  if (result["model"].is_string()) test.model = result["model"];
+  if (result["gpus"].is_number()) test.gpus = result["gpus"];
+  nlohmann::json& mix = result["mix"];
+  if (mix.is_object() && mix["input_tokens"].is_number() && mix["output_tokens"].is_number()) {
+    test.tokens = mix["input_tokens"].get<double>() + mix["output_tokens"].get<double>();
+  }
+  for (const nlohmann::json& warning : result["warnings"]) {
+    if (warning.is_string()) test.warnings.push_back(warning);
+  }
+}
+
 }  // namespace
 
 Result<capacity::Purchase> parse_purchase(std::string_view text) {
-  const std::size_t separator = text.find_first_of(":xX ");
-  const std::optional<double> cards = parse_number(text.substr(0, separator));
-  if (!cards || *cards < 1 || *cards > planning::kMostGpus || *cards != static_cast<int>(*cards)) {
-    return bad_input(
-        fmt::format("\"{}\" does not start with a number of cards up to a million", text),
-        "Write it as in 32:H100.");
-  }
-  const std::size_t model = text.find_first_not_of(":xX ", separator);
-  return capacity::Purchase{
-      static_cast<int>(*cards),
-      std::string(model == std::string_view::npos ? "" : trimmed(text.substr(model)))};
+  const Result<planning::Pool> pool = plan::parse_pool(text);
+  if (pool) return capacity::Purchase{pool->gpus, pool->model};
+  return bad_input(config::quote(text) + " has no whole number of cards up to a million",
+                   "Write it as in 32:H100.");
 }
 
 Result<capacity::LoadTest> read_load_test(const std::string& argument) {
@@ -68,7 +66,7 @@ Result<capacity::LoadTest> read_load_test(const std::string& argument) {
   test.tested.rate = rate;
   test.tested.at_least =
       result.contains("binding_objective") && result["binding_objective"].is_null();
-  if (result["model"].is_string()) test.model = result["model"];
+  read_conditions(result, test);
   return test;
 }
 

@@ -63,6 +63,7 @@ Json batch_json(const capacity::Batch& batch) {
           {"gpus_left", batch.cards_left},
           {"min_gpus", count_or_null(batch.cards_needed)},
           {"lower_bound", batch.cards_needed ? Json(batch.lower_bound) : Json(nullptr)},
+          {"gpus_above_peak", batch.cards_needed ? Json(batch.above_peak) : Json(nullptr)},
           {"gpus_if_started_at_once", count_or_null(batch.cards_if_started_at_once)},
           {"proof", queries::text_or_null(batch.proof)}};
 }

@@ -19,30 +19,39 @@ using capacity::Pool;
 // What is taken from waste's analysis while it lasts.
 struct Survey {
   capacity::QueueLog queue;
+  capacity::RequestSizes sizes;
   capacity::TestedBy tested;
+  std::vector<std::string> warnings;
   std::vector<Pool> pools;
+  std::vector<Pool> without_past_jobs;              // The same, where there is a job file.
   std::map<waste::Workload, std::string> model_of;  // The cards that each workload has had.
 };
 
 waste::Hooks hooks_for(const Request& request, Survey& survey) {
   const auto apply_tests = [&](std::vector<waste::Subject>& subjects) -> Result<void> {
-    survey.tested = TRY(capacity::apply_load_tests(request.load_tests, subjects));
+    survey.tested = TRY(
+        capacity::apply_load_tests(request.load_tests, survey.sizes, subjects, survey.warnings));
     return {};
   };
   const auto measure = [&](const waste::Observations& seen,
                            const std::vector<waste::Subject>& subjects, const waste::Plan& plan) {
     for (const auto& [name, log] : seen.pools) {
       if (log.at_end.empty()) continue;
-      survey.pools.push_back(capacity::measure_pool(name, {seen, subjects, plan, survey.tested},
-                                                    request.settings, !request.jobs.empty()));
+      const capacity::Evidence evidence{seen, subjects, plan, survey.tested};
+      survey.pools.push_back(capacity::measure_pool(name, evidence, request.settings, false));
+      if (request.jobs.empty()) continue;
+      survey.without_past_jobs.push_back(
+          capacity::measure_pool(name, evidence, request.settings, true));
     }
     for (const auto& [workload, log] : seen.workloads) {
       survey.model_of[workload] = log.pools.begin()->second;
     }
   };
-  return {.period = [&](const records::Period& period) { survey.queue.add(period); },
-          .subjects = apply_tests,
-          .planned = measure};
+  const auto add_period = [&](const records::Period& period) {
+    survey.queue.add(period);
+    if (!request.load_tests.empty()) survey.sizes.add(period);
+  };
+  return {.period = add_period, .subjects = apply_tests, .planned = measure};
 }
 
 // The largest of the pools that pass `test`, or of those that the purchase is about if any is.
@@ -72,6 +81,7 @@ void add_queues(Survey& survey, const Request& request) {
 Result<void> mask_names(std::vector<capacity::LoadTest>& tests, const Mask& mask) {
   for (capacity::LoadTest& test : tests) {
     test.model = mask.text(test.model);
+    if (!test.warnings.empty()) test.warnings = {"has warnings, which may hold names."};
     if (test.workload.empty()) continue;
     std::vector<std::string> refusals;
     const std::vector<config::Model> masked = queries::masked_models(
@@ -117,11 +127,14 @@ Result<capacity::Memo> write_memo(const queries::UsageSource& source, Request re
       TRY(queries::report_with_waste(source, whole, request.usage, tariff, listeners)).bill;
   if (survey.pools.empty()) return std::unexpected(queries::nothing_in(source, window));
   std::erase_if(bill.scope.warnings, queries::is_about_billing);
+  std::ranges::move(survey.warnings, std::back_inserter(bill.scope.warnings));
 
   std::ranges::stable_sort(survey.pools, std::greater{}, &Pool::cards);
+  std::ranges::stable_sort(survey.without_past_jobs, std::greater{}, &Pool::cards);
   add_queues(survey, request);
   const Pool* preferred = likeliest(survey.pools, request, [](const Pool&) { return true; });
-  TRY(plan_batches(request, preferred - survey.pools.data(), tariff.calendar, survey.pools));
+  TRY(plan_batches(request, preferred - survey.pools.data(), survey.without_past_jobs,
+                   tariff.calendar, survey.pools));
   for (Pool& pool : survey.pools) {
     capacity::judge(pool, request.settings, window);
   }

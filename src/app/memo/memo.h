@@ -23,7 +23,7 @@ struct Request {
   std::optional<capacity::Purchase> purchase;
 };
 
-// Reads "32:H100", "32xH100" or "32".
+// Reads "32:H100", "32xH100", "H100=32" or "32".
 Result<capacity::Purchase> parse_purchase(std::string_view text);
 
 // Reads the JSON of `gputally loadtest`, named as "FILE" or "NAMESPACE/NAME=FILE".

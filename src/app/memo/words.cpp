@@ -3,6 +3,9 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <ranges>
+#include <set>
+#include <utility>
 
 #include "base/core/spelling.h"
 #include "base/render/numbers.h"
@@ -18,18 +21,21 @@ using render::counted;
 using Kind = capacity::Verdict::Kind;
 
 // The memo is one page.
-constexpr std::size_t kMostServices = 12;
+constexpr std::size_t kMostServices = 8;
+constexpr std::size_t kMostPools = 6;
 
 queries::Fact useful_fact(const Memo& memo) {
   double used = 0;
   int cards = 0;
   int all_cards = 0;
+  std::set<std::string> sources;
   for (const Pool& pool : memo.pools) {
     for (const Service& service : pool.services) {
       all_cards += service.cards;
       if (!service.cards_needed) continue;
       used += service.cards * *service.mean_rate / (service.replicas * service.tested->rate);
       cards += service.cards;
+      sources.insert(service.tested->stated ? "stated" : "tested");
     }
   }
   if (cards == 0) {
@@ -41,7 +47,7 @@ queries::Fact useful_fact(const Memo& memo) {
   }
   return {.name = "Useful",
           .value = render::percent(used / cards),
-          .meaning = "of tested capacity",
+          .meaning = fmt::format("of {} capacity", list_names({sources.begin(), sources.end()})),
           .detail = fmt::format("on {} of the services' {}", cards, counted(all_cards, "card"))};
 }
 
@@ -66,15 +72,12 @@ std::string fragmentation_words(const capacity::Fragmentation& cards) {
                      counted(cards.free, "card"), cards.on_used_nodes, cards.largest_block);
 }
 
-std::string reclaimable_words(const Pool& pool) {
-  std::string text =
-      pool.reclaimable == 0
-          ? "No held card is shown to be spare at the peak."
-          : fmt::format("{}: idle, or spare by tested capacity. `gputally waste` has the changes.",
-                        counted(pool.reclaimable, "held card"));
-  if (pool.perhaps_reclaimable == 0) return text;
-  return fmt::format("{} Busy time or memory suggests {} more, which a load test must confirm.",
-                     text, pool.perhaps_reclaimable);
+std::string doubtful_words(const Pool& pool) {
+  if (pool.perhaps_reclaimable > 0) {
+    return fmt::format("Busy time or memory suggests {} more, which a load test must confirm.",
+                       pool.perhaps_reclaimable);
+  }
+  return {};
 }
 
 std::string batch_words(const capacity::Batch& batch) {
@@ -85,13 +88,17 @@ std::string batch_words(const capacity::Batch& batch) {
     text += fmt::format(", against {} if all started when ready", *batch.cards_if_started_at_once);
   }
   text += fmt::format(". Other work leaves {} at its peak.", batch.cards_left);
+  if (batch.above_peak < batch.cards_needed) {
+    text += fmt::format(" By using its quieter hours, they add {} to that peak.",
+                        counted(batch.above_peak, "card"));
+  }
   return batch.proof.empty() ? text : text + " " + batch.proof;
 }
 
 std::string growth_words(const capacity::Growth& growth) {
   using Source = capacity::Growth::Source;
   if (growth.source == Source::unknown)
-    return "Not known: read two weeks or more with --last, or give --growth.";
+    return "Not known: read two weeks or more with `--last`, or give `--growth`.";
   const std::string rate = render::percent(growth.per_month, 1) + " of today's demand a month";
   if (growth.source == Source::given) return rate + ", as given.";
   return growth.per_month > 0 ? rate + ", measured from week to week."
@@ -140,6 +147,30 @@ bool is_judged(const Pool& pool, const Memo& memo) {
   return !memo.request || capacity::is_about(*memo.request, pool);
 }
 
+// One note for each thing that `words` says of some pools, with their names unless it is of all.
+template <class Words>
+void add_notes(std::string term, const std::vector<const Pool*>& pools, Words words,
+               std::vector<queries::Note>& notes) {
+  std::vector<std::pair<std::string, std::vector<std::string>>> said;
+  for (const Pool* pool : pools) {
+    const std::string text = words(*pool);
+    if (text.empty()) continue;
+    auto same = std::ranges::find(said, text, [](const auto& one) { return one.first; });
+    if (same == said.end()) same = said.insert(same, {text, {}});
+    same->second.push_back(pool->name());
+  }
+  for (const auto& [text, names] : said) {
+    const std::string subject = names.size() == pools.size() ? "" : list_names(names) + ": ";
+    notes.push_back({std::exchange(term, ""), subject + text});
+  }
+}
+
+void add_rest(render::Table& table, std::size_t rest) {
+  if (rest == 0) return;
+  table.rows.push_back({{fmt::format("{} more, in the JSON", rest)}});
+  table.rows.back().cells.resize(table.columns.size());
+}
+
 }  // namespace
 
 std::vector<queries::Fact> facts_of(const Memo& memo) {
@@ -148,25 +179,63 @@ std::vector<queries::Fact> facts_of(const Memo& memo) {
   return facts;
 }
 
-std::string pool_title(const Pool& pool, const Currency& currency) {
-  const std::string title = fmt::format("{}: {}", pool.name(), counted(pool.cards, "card"));
-  if (!pool.monthly_price) return title;
-  return fmt::format("{} at {} a month", title, render::amount(pool.monthly_price, currency));
+std::vector<const Pool*> pools_shown(const Memo& memo) {
+  std::vector<const Pool*> pools;
+  pools.reserve(memo.pools.size());
+  for (const Pool& pool : memo.pools) {
+    pools.push_back(&pool);
+  }
+  std::ranges::stable_partition(pools, [&](const Pool* pool) {
+    return is_judged(*pool, memo) && pool->verdict.kind == memo.verdict.kind;
+  });
+  pools.resize(std::min(pools.size(), kMostPools));
+  return pools;
 }
 
-std::vector<queries::Note> notes_on(const Pool& pool, const Memo& memo) {
-  std::vector<queries::Note> notes;
-  if (pool.cards > 0) {
-    notes = {{"Held", fmt::format("{} at the peak, on {}, and {} on average.",
-                                  counted(pool.peak_held, "card"),
-                                  queries::local_time(pool.peak_time, memo.bill.scope.calendar),
-                                  render::number(pool.mean_held, 1))},
-             {"Queue", queue_words(pool.queue)},
-             {"Fragmentation", fragmentation_words(pool.fragmentation)},
-             {"Reclaimable", reclaimable_words(pool)},
-             {"Growth", growth_words(pool.growth)}};
+render::Table pools_table(const Memo& memo) {
+  constexpr auto kNumber = render::Table::Content::number;
+  const Currency& currency = memo.bill.scope.currency;
+  render::Table table{.columns = {{"Pool"},
+                                  {"Cards", kNumber},
+                                  {currency.code + "/card-month", kNumber},
+                                  {"Mean held", kNumber},
+                                  {"Peak held", kNumber},
+                                  {"Reclaimable", kNumber},
+                                  {"Needed", kNumber},
+                                  {"In " + format_duration(memo.settings.horizon), kNumber}}};
+  for (const Pool* pool : pools_shown(memo)) {
+    table.rows.push_back(
+        {{pool->name(), render::number(pool->cards, 0),
+          render::amount(pool->monthly_price, currency.minor_digits),
+          render::number(pool->mean_held, 1), render::number(pool->peak_held, 0),
+          render::number(pool->reclaimable, 0), render::number(pool->needed_now, 0),
+          render::number(pool->needed_at_horizon, 0)}});
   }
-  if (pool.batch) notes.push_back({"Batch", batch_words(*pool.batch)});
+  add_rest(table, memo.pools.size() - table.rows.size());
+  return table;
+}
+
+std::vector<queries::Note> notes_on(const Memo& memo) {
+  const std::vector<const Pool*> shown = pools_shown(memo);
+  std::vector<const Pool*> pools = shown;
+  std::erase_if(pools, [](const Pool* pool) { return pool->cards == 0; });
+
+  std::vector<queries::Note> notes;
+  add_notes("Queue", pools, [](const Pool& pool) { return queue_words(pool.queue); }, notes);
+  add_notes(
+      "Fragmentation", pools,
+      [](const Pool& pool) { return fragmentation_words(pool.fragmentation); }, notes);
+  const bool any =
+      std::ranges::any_of(pools, [](const Pool* pool) { return pool->reclaimable > 0; });
+  notes.push_back(
+      {"Reclaimable",
+       any ? "Held, but idle or spare by a known capacity. `gputally waste` has the changes."
+           : "No held card is shown to be spare at the peak."});
+  add_notes("", pools, doubtful_words, notes);
+  add_notes("Growth", pools, [](const Pool& pool) { return growth_words(pool.growth); }, notes);
+  add_notes(
+      "Batch", shown, [](const Pool& pool) { return pool.batch ? batch_words(*pool.batch) : ""; },
+      notes);
   return notes;
 }
 
@@ -186,15 +255,13 @@ render::Table services_table(const Memo& memo) {
     }
   }
   std::ranges::stable_sort(services, std::greater{}, &Service::cards);
-  for (const Service* service : services) {
-    if (table.rows.size() == kMostServices) {
-      table.rows.push_back(
-          {{fmt::format("{} more, in the JSON", services.size() - kMostServices)}});
-      table.rows.back().cells.resize(table.columns.size());
-      break;
-    }
+  std::ranges::stable_partition(services, [](const Service* service) {
+    return service->queued || service->cards_needed > service->cards;
+  });
+  for (const Service* service : services | std::views::take(kMostServices)) {
     table.rows.push_back({cells_of(*service)});
   }
+  add_rest(table, services.size() - table.rows.size());
   return table;
 }
 

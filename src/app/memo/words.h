@@ -14,10 +14,14 @@ namespace gputally::memo {
 // Cost, held, busy and useful.
 std::vector<queries::Fact> facts_of(const capacity::Memo& memo);
 
-std::string pool_title(const capacity::Pool& pool, const Currency& currency);
-std::vector<queries::Note> notes_on(const capacity::Pool& pool, const capacity::Memo& memo);
+// Those that one page has room for: the largest, after any that the conclusion rests on.
+std::vector<const capacity::Pool*> pools_shown(const capacity::Memo& memo);
+render::Table pools_table(const capacity::Memo& memo);
+// Queues, fragmentation, reclaimable cards, growth and jobs. What pools share is said once. A note
+// without a term continues the one before, and commands stand between backticks.
+std::vector<queries::Note> notes_on(const capacity::Memo& memo);
 
-// The largest services of all pools. It has no rows where there are none.
+// The largest services, after any that are short. It has no rows where there are none.
 render::Table services_table(const capacity::Memo& memo);
 
 // Why the verdict is what it is, and how a purchase request stands by it.

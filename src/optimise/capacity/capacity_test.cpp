@@ -70,8 +70,9 @@ TEST(Verdict, BuysOnlyWhatNoMeasurementCouldSave) {
       {"past jobs may only need staggering",
        changed(pool_with(19), [](Pool& pool) { pool.batch_above_mean = 5; }), Kind::measure_first},
       {"a plan that is not proven may be bettered",
-       changed(pool_with(12),
-               [](Pool& pool) { pool.batch = {.cards_needed = 8, .lower_bound = 6}; }),
+       changed(
+           pool_with(12),
+           [](Pool& pool) { pool.batch = {.cards_needed = 8, .above_peak = 8, .unproven = 2}; }),
        Kind::buy, 2},
       {"a gap may hide the peak", changed(pool_with(4), [](Pool& pool) { pool.observed = 0.5; }),
        Kind::measure_first},

@@ -57,7 +57,7 @@ class PoolMeter {
     note_batch(jobs_are_listed);
     pool_.demand = rounded_up(std::ranges::max(needed_));
     pool_.growth = measure_growth(daily_means(log));
-    note_hours();
+    note_hours(log);
     return std::move(pool_);
   }
 
@@ -180,17 +180,23 @@ class PoolMeter {
     pool_.batch_above_mean = std::ranges::max(needed_) - std::max(mean, std::ranges::max(others));
   }
 
-  // Whole days, counted back from the end of the window.
-  [[nodiscard]] std::vector<std::optional<double>> daily_means(const waste::PoolLog& log) const {
-    std::vector<bool> known(work_.size());
+  // The minutes in which at most so many cards did not report.
+  [[nodiscard]] std::vector<bool> known_minutes(const waste::PoolLog& log,
+                                                double most_unknown) const {
+    std::vector<bool> known(held_.size());
     for (std::size_t i = 0; i < known.size(); ++i) {
-      known[i] =
-          log.unknown[minutes_.first + static_cast<Minute>(i)] <= (1 - kMostlyKnown) * pool_.cards;
+      known[i] = log.unknown[minutes_.first + static_cast<Minute>(i)] <= most_unknown;
     }
     for (const Interval& gap : evidence_.plan.scope.uncovered) {
       const MinuteRange range = MinuteRange::touching(gap);
       std::fill_n(known.begin() + (range.first - minutes_.first), range.end - range.first, false);
     }
+    return known;
+  }
+
+  // Whole days, counted back from the end of the window.
+  [[nodiscard]] std::vector<std::optional<double>> daily_means(const waste::PoolLog& log) const {
+    const std::vector<bool> known = known_minutes(log, (1 - kMostlyKnown) * pool_.cards);
     std::vector<std::optional<double>> days;
     for (std::size_t start = work_.size() % kMinutesInDay; start < work_.size();
          start += kMinutesInDay) {
@@ -206,7 +212,8 @@ class PoolMeter {
     return days;
   }
 
-  void note_hours() {
+  void note_hours(const waste::PoolLog& log) {
+    const std::vector<bool> covered = known_minutes(log, pool_.cards);
     for (std::size_t i = 0; i < held_.size(); ++i) {
       const Instant start =
           floor_to(waste::start_of(minutes_.first + static_cast<Minute>(i)), kHour);
@@ -214,6 +221,8 @@ class PoolMeter {
       Hour& hour = pool_.hours.back();
       hour.held = std::max(hour.held, held_[i]);
       hour.needed = std::max(hour.needed, needed_[i]);
+      const double unknown = log.unknown[minutes_.first + static_cast<Minute>(i)];
+      hour.unknown = std::max<double>(hour.unknown, covered[i] ? unknown : pool_.cards);
     }
   }
 

@@ -8,11 +8,15 @@ namespace {
 
 using CardName = std::pair<std::string_view, int>;
 
-std::optional<Money> monthly_price_of(const billing::Quote& quote) {
-  const records::TotalGpuTime month = records::TotalGpuTime{records::kGpuHour} * (kMonth / kHour);
-  const Result<billing::Fine> cost = billing::cost_of(month, quote.time);
-  if (quote.price == nullptr || !cost) return std::nullopt;
-  return Money{*cost / billing::kFinePerNano};
+// From the price as it was written: a quote's rate depends on the length of the month.
+std::optional<Money> monthly_price_of(const waste::Place& place) {
+  if (place.quote->price == nullptr) return std::nullopt;
+  const config::Amount& amount = place.quote->price->written.amount;
+  using Term = config::Amount::Term;
+  const __int128 hours = amount.term == Term::hour ? kMonth / kHour : 1;
+  const __int128 months = amount.term == Term::purchase ? amount.months : 1;
+  const int cards = amount.unit == config::Amount::Unit::node ? place.line->node->cards : 1;
+  return Money{amount.money.nanos * hours / (months * std::max(cards, 1))};
 }
 
 }  // namespace
@@ -24,8 +28,8 @@ void take_inventory(const waste::PoolLog& log, Pool& pool) {
     const CardName card{line.card->uuid, line.card->ordinal};
     bool& free = is_free[line.node->name].try_emplace(card, true).first->second;
     free = free && line.kind == records::Kind::free;
-    // Cards that are paid off or discounted say little about the price of one more.
-    pool.monthly_price = std::max(pool.monthly_price, monthly_price_of(*place.quote));
+    // Cards that are discounted say little about the price of one more.
+    pool.monthly_price = std::max(pool.monthly_price, monthly_price_of(place));
   }
   for (const auto& [node, cards] : is_free) {
     const auto free = static_cast<int>(

@@ -23,6 +23,7 @@ struct Tested {
   double rate = 0;  // Requests a second.
   std::string source;
   bool at_least = false;  // No stage of the load test failed, so it may serve more.
+  bool stated = false;    // In the config, and not by a load test.
 };
 
 struct Service {
@@ -71,14 +72,17 @@ struct Growth {
   double per_month = 0;  // A share of today's demand. Zero unless the trend is steady.
 };
 
-// A job file against the cards that everything else leaves at its peak.
+// A job file against the cards that everything else leaves.
 struct Batch {
   std::int64_t jobs = 0;
-  int cards_left = 0;
+  int cards_left = 0;               // At the peak.
   std::optional<int> cards_needed;  // Absent where no number of cards meets the deadlines.
   int lower_bound = 0;
+  // What they add to the peak, which is less where they can run while the others need less.
+  int above_peak = 0;
+  int unproven = 0;                             // Of those, what a longer search might save.
   std::optional<int> cards_if_started_at_once;  // Known only where one pool has all the jobs.
-  std::string proof;                            // Why `cards_left` do not do, where that is so.
+  std::string proof;                            // Why the pool does not do, where that is so.
 };
 
 struct Verdict {
@@ -90,11 +94,12 @@ struct Verdict {
   std::vector<std::string> to_measure;
 };
 
-// The most cards in each hour, for drawing.
+// The most cards in each hour.
 struct Hour {
   Instant start;
   double held = 0;
   double needed = 0;
+  double unknown = 0;  // They did not report, and may have been needed too.
 };
 
 // Cards of one model in one cluster.

@@ -42,9 +42,7 @@ class Judge {
   }
 
  private:
-  [[nodiscard]] int batch_cards() const {
-    return pool_.batch ? pool_.batch->cards_needed.value_or(0) : 0;
-  }
+  [[nodiscard]] int batch_cards() const { return pool_.batch ? pool_.batch->above_peak : 0; }
 
   [[nodiscard]] int needed_after(Duration time) const {
     const double grown = 1 + pool_.growth.per_month * in_hours(time) / in_hours(kMonth);
@@ -112,8 +110,7 @@ class Judge {
                       "take up to {} off the peak.",
                       counted(staggered, "card")));
     }
-    const int unproven =
-        pool_.batch && pool_.batch->cards_needed ? batch_cards() - pool_.batch->lower_bound : 0;
+    const int unproven = pool_.batch ? pool_.batch->unproven : 0;
     if (unproven > 0) {
       measure(fmt::format("Plan with a longer --time-limit: the jobs may do with {} fewer.",
                           counted(unproven, "card")));
