@@ -25,7 +25,7 @@ struct Pace {
 };
 
 // Poisson arrivals, given that exactly `pace.requests` of them fall in the time that the rate
-// allows. The offered rate is then no matter of luck.
+// allows. The offered rate is then no matter of luck, and neither is how much they clump.
 Schedule poisson_schedule(const Pace& pace, std::uint64_t seed);
 
 // The first of a trace's `times`, which start at 0, stretched alike to the pace's rate. A trace

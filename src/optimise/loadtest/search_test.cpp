@@ -104,9 +104,13 @@ TEST(Search, FindsAKnownCapacityWithinATenth) {
     std::vector<std::string> objectives;
   };
   const Case cases[] = {
-      {"one slot", {1, 0.05}, {"ttft.p90=1s"}},   {"a few slots", {4, 0.1}, {"ttft.p90=500ms"}},
-      {"a low rate", {2, 0.2}, {"ttft.p90=2s"}},  {"a high rate", {16, 0.08}, {"ttft.p90=200ms"}},
-      {"long replies", {64, 2}, {"ttft.p99=2s"}}, {"only the queue tells", {8, 0.2}, {}},
+      {"one slot", {1, 0.05}, {"ttft.p90=1s"}},
+      {"a few slots", {4, 0.1}, {"ttft.p90=500ms"}},
+      {"a low rate", {2, 0.2}, {"ttft.p90=2s"}},
+      {"a high rate", {16, 0.08}, {"ttft.p90=200ms"}},
+      {"long replies", {64, 2}, {"ttft.p99=2s"}},
+      {"only the queue tells", {8, 0.2}, {}},
+      {"a clump of arrivals would mislead", {8, 0.1}, {"ttft.p90=200ms"}},
   };
   for (const Case& c : cases) {
     for (std::uint64_t seed = 1; seed <= 10; ++seed) {
