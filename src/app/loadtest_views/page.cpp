@@ -25,7 +25,7 @@ Fields chart_of(const Report& report, const loadtest::Objective& curve) {
                           .y_unit = curve.limit >= 2 ? " s" : " ms",
                           .point_name = "Stage passed",
                           .flagged_name = "Stage failed"};
-  for (const std::size_t index : by_load(report)) {
+  for (const std::size_t index : on_curve(report)) {
     const Stage& stage = report.run.stages[index];
     const loadtest::Verdict& verdict = report.conclusion.verdicts[index];
     const std::optional<double> value = stage.timings[curve.metric].at(curve.percentile);

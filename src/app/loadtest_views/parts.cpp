@@ -122,6 +122,20 @@ std::vector<std::size_t> by_load(const Report& report) {
   return order;
 }
 
+std::vector<std::size_t> on_curve(const Report& report) {
+  const std::vector<Stage>& stages = report.run.stages;
+  const auto is_replaced = [&](std::size_t index) {
+    const double load = stages[index].load();
+    const auto full_below = [&](const Stage& one) { return !one.scout && one.load() <= load; };
+    const auto full_above = [&](const Stage& one) { return !one.scout && one.load() >= load; };
+    return stages[index].scout && std::ranges::any_of(stages, full_below) &&
+           std::ranges::any_of(stages, full_above);
+  };
+  std::vector<std::size_t> order = by_load(report);
+  std::erase_if(order, is_replaced);
+  return order;
+}
+
 render::Table stage_table(const Report& report) {
   using Content = render::Table::Content;
   render::Table table;

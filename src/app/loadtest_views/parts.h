@@ -25,6 +25,8 @@ std::vector<queries::Fact> facts_of(const loadtest::Report& report);
 
 // The indices of the stages, by rising load.
 std::vector<std::size_t> by_load(const loadtest::Report& report);
+// The same without short stages among full ones, whose queues had less time to build.
+std::vector<std::size_t> on_curve(const loadtest::Report& report);
 render::Table stage_table(const loadtest::Report& report);
 
 // The timings to draw: those of the objectives, or else the first token's. A limit of 0 is none.

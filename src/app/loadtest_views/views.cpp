@@ -49,7 +49,7 @@ std::string curve_text(const Report& report, const Objective& curve) {
   if (top == 0) top = *value_of(*std::ranges::max_element(report.run.stages, {}, value_of));
   std::string text = fmt::format("\n{} by offered rate", curve.name());
   text += curve.limit > 0 ? fmt::format("; | is the limit, {}\n", time_words(curve.limit)) : "\n";
-  for (const std::size_t index : by_load(report)) {
+  for (const std::size_t index : on_curve(report)) {
     const Stage& stage = report.run.stages[index];
     if (!value_of(stage)) continue;
     text +=
