@@ -1,1 +1,1 @@
-gputally_library(agent USES core nvml kubelet)
+gputally_library(agent USES core nvml kubelet listener)

@@ -1,17 +1,15 @@
 #include "account/agent/metrics.h"
 
-#include <fmt/core.h>
-
 #include <set>
+
+#include "io/listener/exposition.h"
 
 namespace gputally::agent {
 namespace {
 
-struct Metric {
-  std::string_view name;
-  std::string_view help;
-  std::string_view type = "gauge";
-};
+using listener::Exposition;
+using listener::label;
+using listener::Metric;
 
 constexpr Metric kUsed{"gpu_memory_used_bytes", "Memory in use."};
 constexpr Metric kFree{"gpu_memory_free_bytes", "Memory not in use."};
@@ -32,17 +30,6 @@ constexpr Metric kPodCompute{"gpu_pod_compute_hint_ratio", "Overlaps between pod
 constexpr Metric kFault{"agent_fault", "1 for each thing that is wrong with this reading."};
 constexpr Metric kFaults{"agent_faults", "How many things are wrong with this reading."};
 
-// With a comma in front, and nothing for an empty value.
-std::string label(std::string_view name, std::string_view value) {
-  if (value.empty()) return {};
-  std::string text = fmt::format(",{}=\"", name);
-  for (const char letter : value) {
-    if (letter == '\\' || letter == '"' || letter == '\n') text += '\\';
-    text += letter == '\n' ? 'n' : letter;
-  }
-  return text + '"';
-}
-
 std::string label(std::string_view name, std::optional<std::uint32_t> number) {
   return number ? label(name, std::to_string(*number)) : "";
 }
@@ -52,32 +39,7 @@ std::string pod_labels(const PodName* pod) {
   return label("holder_namespace", pod->name_space) + label("holder_pod", pod->name);
 }
 
-// The format wants each metric's series together.
-class Page {
- public:
-  void add(const Metric& metric, std::string_view labels, std::optional<double> value) {
-    if (!value) return;
-    std::string& text = families_[metric.name];
-    if (text.empty()) {
-      text = fmt::format("# HELP gputally_{0} {1}\n# TYPE gputally_{0} {2}\n", metric.name,
-                         metric.help, metric.type);
-    }
-    if (labels.starts_with(',')) labels.remove_prefix(1);
-    text += fmt::format("gputally_{}{{{}}} {}\n", metric.name, labels, *value);
-  }
-
-  [[nodiscard]] std::string text() const {
-    std::string all;
-    for (const auto& [name, family] : families_)
-      all += family;
-    return all;
-  }
-
- private:
-  std::map<std::string_view, std::string> families_;
-};
-
-void add_measures(Page& page, const std::string& labels, const nvml::Unit& unit) {
+void add_measures(Exposition& page, const std::string& labels, const nvml::Unit& unit) {
   page.add(kUsed, labels, unit.memory.used);
   page.add(kFree, labels, unit.memory.free);
   page.add(kReserved, labels, unit.memory.reserved);
@@ -88,7 +50,7 @@ void add_measures(Page& page, const std::string& labels, const nvml::Unit& unit)
   page.add(kBandwidth, labels, unit.activity.bandwidth);
 }
 
-void add_assignments(Page& page, const std::string& labels, const Assignments& assignments) {
+void add_assignments(Exposition& page, const std::string& labels, const Assignments& assignments) {
   page.add(kAssignmentsKnown, labels, assignments.known ? 1 : 0);
   page.add(kReplicas, labels, assignments.replicas);
   for (const auto& [pod, replicas] : assignments.holders) {
@@ -96,7 +58,8 @@ void add_assignments(Page& page, const std::string& labels, const Assignments& a
   }
 }
 
-void add_uses(Page& page, const std::string& labels, const Node& node, const nvml::Unit& unit) {
+void add_uses(Exposition& page, const std::string& labels, const Node& node,
+              const nvml::Unit& unit) {
   page.add(kProcessesKnown, labels, node.processes_known(unit) ? 1 : 0);
   for (const auto& [uid, use] : use_by_pod(node, unit)) {
     const std::string own = labels + label("holder_pod_uid", uid) + pod_labels(node.name_of(uid));
@@ -108,7 +71,7 @@ void add_uses(Page& page, const std::string& labels, const Node& node, const nvm
 }  // namespace
 
 std::string to_metrics(const Node& node, const std::string& hostname) {
-  Page page;
+  Exposition page;
   const std::string host = label("hostname", hostname);
   for (const nvml::Card& card : node.cards) {
     const std::string of_card = label("gpu_uuid", card.uuid) + label("gpu", card.index) +

@@ -8,6 +8,7 @@
 
 #include "account/agent/metrics.h"
 #include "app/terminal/messages.h"
+#include "io/listener/exposition.h"
 #include "io/listener/listener.h"
 
 namespace gputally::agent {
@@ -50,7 +51,7 @@ class Board {
     const Clock::duration age = Clock::now() - taken_;
     if (request.path == "/metrics") {
       const bool fresh = !page_.empty() && age <= stale_after_;
-      return {.content_type = kMetricsType,
+      return {.content_type = listener::kMetricsType,
               .body = fresh ? page_ : to_metrics({.faults = {{"no_reading"}}}, hostname_)};
     }
     if (request.path == "/healthz") {

@@ -4,28 +4,21 @@
 
 #include <algorithm>
 #include <boost/asio/io_context.hpp>
-#include <boost/asio/ip/tcp.hpp>
 #include <boost/asio/signal_set.hpp>
-#include <boost/asio/steady_timer.hpp>
-#include <boost/beast/core/flat_buffer.hpp>
-#include <boost/beast/http/empty_body.hpp>
-#include <boost/beast/http/read.hpp>
-#include <boost/beast/http/string_body.hpp>
-#include <boost/beast/http/write.hpp>
+#include <boost/asio/write.hpp>
 #include <charconv>
-#include <optional>
 
-#include "base/core/text.h"
+#include "io/listener/connection.h"
 
 namespace gputally::listener {
 namespace {
 
 namespace asio = boost::asio;
-namespace http = boost::beast::http;
 using asio::ip::tcp;
 using boost::system::error_code;
 
 constexpr Duration kAcceptPause{100};
+constexpr Duration kDrainPoll{20};
 
 Result<tcp::endpoint> parse_address(const std::string& address) {
   const auto refuse = [&] {
@@ -47,129 +40,97 @@ Result<tcp::endpoint> parse_address(const std::string& address) {
   return tcp::endpoint(ip, port);
 }
 
-class Connection : public std::enable_shared_from_this<Connection> {
+class PlainStream : public Stream {
  public:
-  Connection(tcp::socket socket, const Limits& limits, const Handler& handler)
-      : socket_(std::move(socket)),
-        deadline_(socket_.get_executor()),
-        limits_(limits),
-        handler_(handler) {}
+  explicit PlainStream(Socket socket) : socket_(std::move(socket)) {}
 
-  void read() {
-    deadline_.expires_after(limits_.time);
-    deadline_.async_wait([weak = weak_from_this()](error_code cancelled) {
-      if (const auto self = weak.lock(); self && !cancelled) self->close();
-    });
-    parser_.emplace().header_limit(limits_.header_bytes);
-    http::async_read_header(
-        socket_, buffer_, *parser_,
-        [self = shared_from_this()](error_code error, std::size_t) { self->answer(error); });
+  void read_some(asio::mutable_buffer into, Done done) override {
+    socket_.async_read_some(into, std::move(done));
   }
-
-  void close() {
-    error_code ignored;
-    std::ignore = socket_.close(ignored);
+  void write(const Buffers& all, Done done) override {
+    asio::async_write(socket_, all, std::move(done));
   }
-
-  [[nodiscard]] bool is_open() const { return socket_.is_open(); }
-  [[nodiscard]] auto deadline() const { return deadline_.expiry(); }
+  Socket& socket() override { return socket_; }
 
  private:
-  void answer(error_code error) {
-    if (error == http::error::header_limit) {
-      return write({.status = 431, .body = "The request's headers are too large.\n"}, false);
-    }
-    if (error == http::error::end_of_stream || !is_open()) return;
-    if (error) return write({.status = 400, .body = "This is not an HTTP request.\n"}, false);
-
-    const auto& message = parser_->get();
-    if (message.method() != http::verb::get && message.method() != http::verb::head) {
-      return write(
-          {.status = 405, .body = "Use GET or HEAD.\n", .headers = {{"Allow", "GET, HEAD"}}},
-          false);
-    }
-    if (!parser_->is_done()) return write({.status = 413, .body = "Send no body.\n"}, false);
-    write(handler_(request()), message.keep_alive());
-  }
-
-  [[nodiscard]] Request request() const {
-    const std::string_view target = parser_->get().target();
-    const std::size_t mark = target.find('?');
-    Request request{.path = std::string(target.substr(0, mark))};
-    if (mark != std::string_view::npos) request.query = target.substr(mark + 1);
-    for (const auto& field : parser_->get()) {
-      request.headers.emplace_back(lower_case(field.name_string()), field.value());
-    }
-    return request;
-  }
-
-  void write(Response response, bool keep_alive) {
-    reply_ = {};
-    reply_.result(response.status);
-    reply_.set(http::field::content_type, response.content_type);
-    reply_.set("X-Content-Type-Options", "nosniff");
-    for (const auto& [name, value] : response.headers)
-      reply_.set(name, value);
-    reply_.keep_alive(keep_alive);
-    reply_.content_length(response.body.size());
-    if (parser_->get().method() != http::verb::head) reply_.body() = std::move(response.body);
-    http::async_write(socket_, reply_, [self = shared_from_this()](error_code error, std::size_t) {
-      // An idle connection must not keep a large body in memory.
-      std::string().swap(self->reply_.body());
-      if (!error && self->reply_.keep_alive()) self->read();
-    });
-  }
-
-  tcp::socket socket_;
-  asio::steady_timer deadline_;
-  const Limits& limits_;
-  const Handler& handler_;
-  boost::beast::flat_buffer buffer_;
-  std::optional<http::request_parser<http::empty_body>> parser_;
-  http::response<http::string_body> reply_;
+  Socket socket_;
 };
 
 }  // namespace
 
+std::string_view Request::header(std::string_view name) const {
+  const auto found = std::ranges::find(headers, name, &Headers::value_type::first);
+  return found == headers.end() ? std::string_view() : found->second;
+}
+
 struct Listener::State {
-  Limits limits;
-  Handler handler;
+  Shared shared;
   asio::io_context context{1};
   tcp::acceptor acceptor{context};
   asio::signal_set signals{context, SIGINT, SIGTERM};
   asio::steady_timer pause{context};
-  std::vector<std::weak_ptr<Connection>> connections;
+  std::vector<std::shared_ptr<Connection>> connections;
 
-  void make_room() {
-    std::erase_if(connections, [](const auto& weak) {
-      const auto connection = weak.lock();
-      return !connection || !connection->is_open();
+  void forget_closed() {
+    std::erase_if(connections, [](const auto& connection) { return !connection->is_open(); });
+  }
+
+  // False if every connection is being answered.
+  bool make_room() {
+    forget_closed();
+    if (connections.size() < shared.limits.connections) return true;
+    const auto longest_waiting = std::ranges::min_element(connections, {}, [](const auto& one) {
+      return std::pair(one->is_busy(), one->deadline());
     });
-    if (connections.size() < limits.connections) return;
-    const auto deadline = [](const auto& weak) { return weak.lock()->deadline(); };
-    std::ranges::min_element(connections, {}, deadline)->lock()->close();
+    if ((*longest_waiting)->is_busy()) return false;
+    (*longest_waiting)->close();
+    return true;
+  }
+
+  void start(Socket socket) {
+    std::unique_ptr<Stream> stream = shared.service.tls
+                                         ? shared.service.tls()->wrap(std::move(socket))
+                                         : std::make_unique<PlainStream>(std::move(socket));
+    connections.push_back(std::make_shared<Connection>(std::move(stream), shared));
+    connections.back()->next_request();
   }
 
   void accept() {
-    acceptor.async_accept([this](error_code error, tcp::socket socket) {
+    acceptor.async_accept([this](error_code error, Socket socket) {
+      if (shared.draining) return;
       if (error) {
         // Out of descriptors, most likely: trying again at once would spin.
         pause.expires_after(kAcceptPause);
         return pause.async_wait([this](error_code) { accept(); });
       }
-      make_room();
-      const auto connection = std::make_shared<Connection>(std::move(socket), limits, handler);
-      connections.push_back(connection);
-      connection->read();
+      if (make_room()) start(std::move(socket));
       accept();
     });
+  }
+
+  void drain(std::chrono::steady_clock::time_point until) {
+    for (const auto& connection : connections) {
+      if (connection->is_idle()) connection->close();
+    }
+    forget_closed();
+    if (connections.empty() || std::chrono::steady_clock::now() >= until) return context.stop();
+    pause.expires_after(kDrainPoll);
+    pause.async_wait([this, until](error_code) { drain(until); });
+  }
+
+  void stop() {
+    shared.draining = true;
+    error_code ignored;
+    std::ignore = acceptor.close(ignored);
+    signals.async_wait([this](error_code, int) { context.stop(); });
+    drain(std::chrono::steady_clock::now() + shared.limits.drain);
   }
 };
 
 Result<Listener> Listener::open(const std::string& address, Limits limits) try {
   const tcp::endpoint endpoint = TRY(parse_address(address));
   auto state = std::make_shared<State>();
-  state->limits = limits;
+  state->shared.limits = limits;
   state->acceptor = tcp::acceptor(state->context, endpoint);
   return Listener(std::move(state));
 } catch (const boost::system::system_error& error) {
@@ -183,9 +144,24 @@ std::string Listener::address() const {
   return fmt::format("{}:{}", endpoint.address().is_v6() ? "[" + ip + "]" : ip, endpoint.port());
 }
 
+Result<bool> Listener::is_loopback(const std::string& address) {
+  return TRY(parse_address(address)).address().is_loopback();
+}
+
 void Listener::run(Handler handler) {
-  state_->handler = std::move(handler);
-  state_->signals.async_wait([this](error_code, int) { state_->context.stop(); });
+  const auto screen = [handler = std::move(handler)](const Request& request) -> Response {
+    if (request.method != "GET" && request.method != "HEAD") {
+      return {.status = 405, .body = "Use GET or HEAD.\n", .headers = {{"Allow", "GET, HEAD"}}};
+    }
+    if (request.has_body) return {.status = 413, .body = "Send no body.\n"};
+    return handler(request);
+  };
+  serve({.screen = screen});
+}
+
+void Listener::serve(Service service) {
+  state_->shared.service = std::move(service);
+  state_->signals.async_wait([this](error_code, int) { state_->stop(); });
   state_->accept();
   state_->context.run();
 }
