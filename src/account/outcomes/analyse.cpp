@@ -7,6 +7,7 @@
 
 #include "account/outcomes/models.h"
 #include "account/outcomes/steps.h"
+#include "account/outcomes/team_part.h"
 #include "account/outcomes/variants.h"
 #include "base/core/parallel.h"
 
@@ -100,14 +101,9 @@ Report empty_report(const traces::Activity& activity, const Infrastructure& infr
   return report;
 }
 
-}  // namespace
-
-Result<Report> analyse(const traces::Activity& activity, const token_prices::PriceBook& book,
-                       const Infrastructure& infrastructure, const billing::Tariff& tariff,
-                       const Request& request) {
-  const Charges charges = charge(activity, book, infrastructure, request);
-  const Attempts attempts = list_attempts(activity, charges, tariff, infrastructure);
-  Report report = empty_report(activity, infrastructure, tariff, request);
+Result<Report> fill_in(Report report, const traces::Activity& activity, const Charges& charges,
+                       const Attempts& attempts, const token_prices::PriceBook& book) {
+  const Request& request = report.request;
   report.traces_without_workload = charges.traces_without_workload;
   std::ranges::copy(charges.warnings, std::back_inserter(report.scope.warnings));
 
@@ -134,6 +130,25 @@ Result<Report> analyse(const traces::Activity& activity, const token_prices::Pri
   count_unknown_usage(activity, report);
   warn_of_overflow(report);
   return report;
+}
+
+}  // namespace
+
+Result<Report> analyse(const traces::Activity& activity, const token_prices::PriceBook& book,
+                       const Infrastructure& infrastructure, const billing::Tariff& tariff,
+                       const Request& request) {
+  const Charges charges = charge(activity, book, infrastructure, request);
+  const Attempts attempts = list_attempts(activity, charges, tariff, infrastructure);
+  Report report = empty_report(activity, infrastructure, tariff, request);
+  if (request.teams.empty()) return fill_in(std::move(report), activity, charges, attempts, book);
+
+  const TeamPart part = part_of(request.teams, activity, charges, attempts);
+  // These are of everyone's traces and workloads.
+  report.scope.warnings.clear();
+  report.opencost.reset();
+  report.counts = {};
+  return fill_in(std::move(report), part.activity, part.charges,
+                 list_attempts(part.activity, part.charges, tariff, infrastructure), book);
 }
 
 }  // namespace gputally::outcomes

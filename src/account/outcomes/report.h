@@ -29,6 +29,7 @@ struct Request {
   bool compare_models = false;
   std::vector<std::string> reprice;  // Models to price the same tokens on.
   std::string trace;                 // The id, or its start, of a trace whose calls to list.
+  std::vector<std::string> teams;    // Names or globs. With any, nothing of other teams is shown.
 };
 
 struct Row {

@@ -8,7 +8,6 @@
 
 #include "app/cli/commands.h"
 #include "app/cli/console.h"
-#include "app/outcome_report/question.h"
 #include "app/outcome_report/tables.h"
 #include "app/outcome_report/words.h"
 #include "base/core/spelling.h"
@@ -76,33 +75,6 @@ Result<std::unique_ptr<queries::UsageSource>> open_gpus(SourceFlags source, Inst
   return source.open(now, calendar);
 }
 
-Result<outcome_report::Question> question_of(const OutcomeFlags& flags, std::string_view built_in) {
-  TRY(check_inputs(flags));
-  const Duration period = TRY(period_of(flags.period));
-  const outcomes::TokenWeights weights = TRY(weights_of(flags.weights));
-  Configured configured = TRY(flags.pricing.configured(built_in));
-  // Prometheus's credentials are never sent to OpenCost.
-  const char* token = std::getenv("GPUTALLY_OPENCOST_TOKEN");
-  return outcome_report::Question{
-      .inputs = {flags.traces, flags.outcome_files, flags.source.ledger},
-      .window = flags.pricing.window.text,
-      .now = current_time(),
-      .tariff = std::move(configured.tariff),
-      .token_prices = std::move(configured.token_prices),
-      .token_price_files = flags.token_price_files,
-      .basis = *std::ranges::find(records::kBases, flags.pricing.basis,
-                                  [](records::Basis basis) { return name_of(basis); }),
-      .opencost = flags.opencost,
-      .opencost_client = {.bearer_token = token != nullptr ? token : "",
-                          .ca_file = flags.source.ca_file},
-      .namespaces = flags.namespaces,
-      .period = period,
-      .request = {.weights = weights,
-                  .compare_models = !flags.compare.empty(),
-                  .reprice = flags.reprice,
-                  .trace = flags.trace}};
-}
-
 std::string names_of_inputs(const OutcomeFlags& flags) {
   std::vector<std::string> names = flags.traces;
   if (!flags.source.ledger.empty()) names.push_back(sql::shown(flags.source.ledger));
@@ -144,6 +116,8 @@ void declare_answers(Command& command, OutcomeFlags& flags) {
                  "Each workflow's models side by side, by cost per verified outcome");
   command.list("--reprice", "MODEL,...", flags.reprice,
                "The same tokens at these models' prices, untested for quality");
+  command.list("--team", "NAME,...", flags.teams,
+               "Only these teams' traces and results, with nothing of any other's");
   command.option("--trace", "ID", flags.trace, "List one trace's calls; its first digits will do");
   flags.output.declare(command, {"table", "json", "csv", "html"});
   command.choice("--fail-on", {"incomplete"}, flags.output.fail_on,
@@ -152,19 +126,55 @@ void declare_answers(Command& command, OutcomeFlags& flags) {
 
 }  // namespace
 
+void OutcomeFlags::declare(Command& command) {
+  declare_inputs(command, *this);
+  pricing.window.declare(command, "all the traces and results that the input holds");
+  pricing.declare_prices(command);
+  declare_answers(command, *this);
+}
+
+Result<outcome_report::Question> OutcomeFlags::question(Configured configured) const {
+  const Duration length = TRY(period_of(period));
+  const outcomes::TokenWeights by_kind = TRY(weights_of(weights));
+  // Prometheus's credentials are never sent to OpenCost.
+  const char* token = std::getenv("GPUTALLY_OPENCOST_TOKEN");
+  return outcome_report::Question{
+      .inputs = {traces, outcome_files, source.ledger},
+      .window = pricing.window.text,
+      .now = current_time(),
+      .tariff = std::move(configured.tariff),
+      .token_prices = std::move(configured.token_prices),
+      .token_price_files = token_price_files,
+      .basis = *std::ranges::find(records::kBases, pricing.basis,
+                                  [](records::Basis basis) { return name_of(basis); }),
+      .opencost = opencost,
+      .opencost_client = {.bearer_token = token != nullptr ? token : "", .ca_file = source.ca_file},
+      .namespaces = namespaces,
+      .period = length,
+      .request = {.weights = by_kind,
+                  .compare_models = !compare.empty(),
+                  .reprice = reprice,
+                  .trace = trace,
+                  .teams = teams}};
+}
+
+By OutcomeFlags::rows() const {
+  return *std::ranges::find(kRows, by, outcome_report::name_of);
+}
+
 Result<Exit> print_outcomes(const OutcomeFlags& flags, std::string_view built_in,
                             const std::string& shown_as) {
-  outcome_report::Question question = TRY(question_of(flags, built_in));
+  TRY(check_inputs(flags));
+  outcome_report::Question question = TRY(flags.question(TRY(flags.pricing.configured(built_in))));
   const auto gpus = TRY(open_gpus(flags.source, question.now, question.tariff.calendar));
   question.usage = gpus.get();
   const outcomes::Report report = TRY(outcome_report::answer(question, {.notice = print_warning}));
 
-  const By by = *std::ranges::find(kRows, flags.by, outcome_report::name_of);
   const queries::Format format = flags.output.format();
   const queries::ViewOptions options{report.simulated,
                                      shown_as.empty() ? names_of_inputs(flags) : shown_as};
-  const Exit exit =
-      TRY(flags.output.deliver(outcome_report::view(report, by, format, options), report.scope));
+  const Exit exit = TRY(flags.output.deliver(
+      outcome_report::view(report, flags.rows(), format, options), report.scope));
   if (format == queries::Format::csv) {
     for (const queries::Note& note : outcome_report::method_of(report)) {
       print_note(note.term + ": " + note.meaning);
@@ -178,10 +188,7 @@ void add_outcomes(Command program) {
   const auto flags = std::make_shared<OutcomeFlags>();
   Command command =
       program.subcommand("outcomes", "What a step, a workflow and a verified result cost");
-  declare_inputs(command, *flags);
-  flags->pricing.window.declare(command, "all the traces and results that the input holds");
-  flags->pricing.declare_prices(command);
-  declare_answers(command, *flags);
+  flags->declare(command);
   flags->source.declare_connection(command);
   command.footer(
       "Example: gputally outcomes traces.json --token-prices prices.json --outcomes verdicts.csv");

@@ -4,6 +4,8 @@
 #include <vector>
 
 #include "app/cli/usage_flags.h"
+#include "app/outcome_report/question.h"
+#include "app/outcome_report/views.h"
 
 namespace gputally::cli {
 
@@ -23,6 +25,12 @@ struct OutcomeFlags {
   std::vector<std::string> reprice;
   std::string trace;
   OutputFlags output;
+  std::vector<std::string> teams;
+
+  void declare(Command& command);
+  // It lacks only the GPUs' usage.
+  [[nodiscard]] Result<outcome_report::Question> question(Configured configured) const;
+  [[nodiscard]] outcome_report::By rows() const;
 };
 
 // `built_in` is the config where no file is named, and `shown_as` stands for the inputs' names.

@@ -111,6 +111,14 @@ std::vector<queries::Note> method_of(const Report& report) {
   std::vector<queries::Note> notes;
   if (report.counts.spans > 0) notes.push_back({"Read", spans_words(report.counts)});
   notes.push_back({"GPUs", gpu_words(report)});
+  if (!report.request.teams.empty()) {
+    notes.push_back({"Teams", fmt::format("Only the work of {} is counted, with its share of the "
+                                          "workloads that it ran on or called. Idle and unjoined "
+                                          "cost is left out.",
+                                          list_names(report.request.teams))});
+    notes.push_back({"Shared", shared_words(report)});
+    return notes;
+  }
   notes.push_back({"Other cost", opencost_words(report)});
   if (!report.has_bill && !report.opencost) {
     notes.push_back({"Shared", "Only tokens are priced, so nothing is shared, idle or unjoined."});
