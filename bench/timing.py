@@ -83,12 +83,16 @@ def queries_in_turn(url: str, queries: Sequence[str], at: int) -> Job:
     return run
 
 
+def free_port() -> int:
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return int(probe.getsockname()[1])
+
+
 @contextmanager
 def prometheus(store: Path) -> Iterator[str]:
     """Yields the URL of a Prometheus that serves the blocks in `store`, and leaves them alone."""
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        address = f"127.0.0.1:{probe.getsockname()[1]}"
+    address = f"127.0.0.1:{free_port()}"
     with scratch() as name:
         copy, log = Path(name) / "store", Path(name) / "log"
         shutil.copytree(store, copy, copy_function=os.link)

@@ -44,12 +44,12 @@ std::string_view nearest_label(const records::Line& line, std::string_view key) 
   return value.empty() ? label_value(line.node->labels, key) : value;
 }
 
+}  // namespace
+
 std::string workload_of(const records::Pod& pod) {
   if (pod.workload_name.empty()) return "Pod/" + pod.name;
   return pod.workload_kind + "/" + pod.workload_name;
 }
-
-}  // namespace
 
 // Empty where the field does not apply.
 std::string Grouping::value_of(const Field& field, const records::Line& line, const Terms& terms,

@@ -10,6 +10,9 @@
 
 namespace gputally::billing {
 
+// As a bill names it: "Deployment/chat".
+std::string workload_of(const records::Pod& pod);
+
 struct RowKey {
   records::Kind kind = records::Kind::unknown;
   std::vector<std::optional<std::string>> values;

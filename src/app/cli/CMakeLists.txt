@@ -1,5 +1,1 @@
 gputally_library(cli USES core config render prometheus sql ledger billing kube audit packing demo trace_input queries plan month_end loadtest_views outcome_report memo terminal)
-
-add_executable(gputally main.cpp)
-target_link_libraries(gputally PRIVATE gputally_cli)
-gputally_install(gputally)

@@ -1,12 +1,8 @@
 #include <fmt/core.h>
 
-#include <cerrno>
-#include <cstdlib>
-#include <cstring>
-#include <filesystem>
-
 #include "app/cli/console.h"
 #include "app/cli/outcomes_command.h"
+#include "app/cli/scratch_folder.h"
 #include "app/demo/fleet.h"
 
 namespace gputally::cli {
@@ -24,12 +20,8 @@ Result<Exit> write_agents_demo(const std::string& folder) {
 
 // It goes through files, so that the demo shows what their readers really do.
 Result<Exit> print_agents_demo(const PricingFlags& pricing, const OutputFlags& output) {
-  std::error_code ignored;
-  std::string folder = std::filesystem::temp_directory_path(ignored) / "gputally-demo-XXXXXX";
-  if (mkdtemp(folder.data()) == nullptr) {
-    return failure(fmt::format("cannot make {}: {}", folder, std::strerror(errno)),
-                   "Set TMPDIR to a folder that you can write to.");
-  }
+  const ScratchFolder scratch = TRY(ScratchFolder::make());
+  const std::string& folder = scratch.path();
   const demo::Scenario scenario = demo::agents();
   const OutcomeFlags flags{.traces = {folder + "/traces.jsonl"},
                            .outcome_files = {folder + "/outcomes.csv"},
@@ -38,11 +30,8 @@ Result<Exit> print_agents_demo(const PricingFlags& pricing, const OutputFlags& o
                            .pricing = pricing,
                            .compare = "model",
                            .output = output};
-  const Result<void> written = demo::write(folder, scenario);
-  Result<Exit> exit = written ? print_outcomes(flags, scenario.config_text, "simulated agents")
-                              : std::unexpected(written.error());
-  std::filesystem::remove_all(folder, ignored);
-  return exit;
+  TRY(demo::write(folder, scenario));
+  return print_outcomes(flags, scenario.config_text, "simulated agents");
 }
 
 }  // namespace gputally::cli

@@ -40,7 +40,10 @@ void PricingFlags::declare_prices(Command& command) {
 }
 
 Result<Configured> PricingFlags::configured(std::string_view built_in) const {
-  std::string text = config.empty() ? std::string(built_in) : TRY(config::read_file(config));
+  return configured_by(config.empty() ? std::string(built_in) : TRY(config::read_file(config)));
+}
+
+Result<Configured> PricingFlags::configured_by(std::string text) const {
   config::Config settings = TRY(config::parse(text, config.empty() ? "gputally.yaml" : config));
   const Calendar calendar = TRY(window.calendar(settings.timezone));
   billing::Tariff tariff = TRY(billing::make_tariff(settings, prices, calendar));

@@ -57,6 +57,8 @@ struct PricingFlags {
   void declare_prices(Command& command);
   // `built_in` is the config to use where no file is named.
   [[nodiscard]] Result<Configured> configured(std::string_view built_in = {}) const;
+  // From a config that has already been read.
+  [[nodiscard]] Result<Configured> configured_by(std::string text) const;
   [[nodiscard]] Result<Usage> apply(std::unique_ptr<queries::UsageSource> source,
                                     Configured with) const;
 };

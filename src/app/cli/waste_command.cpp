@@ -19,33 +19,13 @@ struct Flags {
   SourceFlags source;
   PricingFlags pricing;
   OutputFlags output;
-  std::string idle_after;
-  std::string idle_below;
-  std::string headroom;
-  std::string lora_overhead;
-  std::string time_limit;
+  FindingFlags findings;
   std::string patches;
   std::vector<std::string> fail_on;
 };
 
-Result<waste::Settings> settings_of(const Flags& flags) {
-  waste::Settings settings;
-  TRY(read_flag("--idle-after", flags.idle_after, parse_duration, settings.idle_after));
-  TRY(read_flag("--idle-below", flags.idle_below, parse_share, settings.idle_below));
-  TRY(read_flag("--headroom", flags.headroom, parse_share, settings.headroom));
-  TRY(read_flag("--lora-overhead", flags.lora_overhead, parse_share, settings.lora_overhead));
-  TRY(read_flag("--time-limit", flags.time_limit, parse_duration, settings.time_limit));
-  if (settings.idle_after < kMinute) {
-    return bad_input("--idle-after: activity is kept by the minute", "Give 1m or more.");
-  }
-  if (settings.idle_below == 0) {
-    return bad_input("--idle-below: no card is less than 0% busy", "Give a little more, as 0.1%.");
-  }
-  return settings;
-}
-
 Result<Exit> run(const Flags& flags) {
-  WasteOptions options{.settings = TRY(settings_of(flags)), .patch_folder = flags.patches};
+  WasteOptions options{.settings = TRY(flags.findings.settings()), .patch_folder = flags.patches};
   OutputFlags output = flags.output;
   for (const std::string& condition : flags.fail_on) {
     if (equal_ignoring_case(condition, "incomplete")) {
@@ -87,6 +67,35 @@ Result<void> save(const queries::PatchSet& patches, const std::string& folder,
 
 }  // namespace
 
+void FindingFlags::declare(Command& command) {
+  command.section("Findings");
+  command.option("--idle-after", "DURATION", idle_after,
+                 "The shortest run that counts as idle (default: 60m)");
+  command.option("--idle-below", "SHARE", idle_below,
+                 "Without serving metrics, idle is less busy than this (default: 1%)");
+  command.option("--headroom", "SHARE", headroom,
+                 "Planned capacity left unused at the peak (default: 20%)");
+  command.option("--lora-overhead", "SHARE", lora_overhead,
+                 "Capacity that a pool loses to its adapters (default: 15%)");
+  command.option("--time-limit", "DURATION", time_limit, "For all packing (default: 10s)");
+}
+
+Result<waste::Settings> FindingFlags::settings() const {
+  waste::Settings settings;
+  TRY(read_flag("--idle-after", idle_after, parse_duration, settings.idle_after));
+  TRY(read_flag("--idle-below", idle_below, parse_share, settings.idle_below));
+  TRY(read_flag("--headroom", headroom, parse_share, settings.headroom));
+  TRY(read_flag("--lora-overhead", lora_overhead, parse_share, settings.lora_overhead));
+  TRY(read_flag("--time-limit", time_limit, parse_duration, settings.time_limit));
+  if (settings.idle_after < kMinute) {
+    return bad_input("--idle-after: activity is kept by the minute", "Give 1m or more.");
+  }
+  if (settings.idle_below == 0) {
+    return bad_input("--idle-below: no card is less than 0% busy", "Give a little more, as 0.1%.");
+  }
+  return settings;
+}
+
 waste::Request waste_request(const Usage& usage, const waste::Settings& settings) {
   return {usage.window, usage.basis, settings, usage.models};
 }
@@ -113,16 +122,7 @@ void add_waste(Command program) {
   Command command = program.subcommand("waste", "Which GPUs are stranded, and what to do about it");
   flags->source.declare(command);
   flags->pricing.declare(command);
-  command.section("Findings");
-  command.option("--idle-after", "DURATION", flags->idle_after,
-                 "The shortest run that counts as idle (default: 60m)");
-  command.option("--idle-below", "SHARE", flags->idle_below,
-                 "Without serving metrics, idle is less busy than this (default: 1%)");
-  command.option("--headroom", "SHARE", flags->headroom,
-                 "Planned capacity left unused at the peak (default: 20%)");
-  command.option("--lora-overhead", "SHARE", flags->lora_overhead,
-                 "Capacity that a pool loses to its adapters (default: 15%)");
-  command.option("--time-limit", "DURATION", flags->time_limit, "For all packing (default: 10s)");
+  flags->findings.declare(command);
   flags->output.declare(command, {"table", "json", "csv", "html"});
   command.option("--patches", "DIR", flags->patches,
                  "Also save files for kubectl there; nothing is applied");

@@ -9,6 +9,18 @@ namespace gputally::cli {
 
 waste::Request waste_request(const Usage& usage, const waste::Settings& settings = {});
 
+// What counts as a finding.
+struct FindingFlags {
+  std::string idle_after;
+  std::string idle_below;
+  std::string headroom;
+  std::string lora_overhead;
+  std::string time_limit;
+
+  void declare(Command& command);
+  [[nodiscard]] Result<waste::Settings> settings() const;
+};
+
 struct WasteOptions {
   waste::Settings settings;
   std::string patch_folder;  // Empty for no patches.

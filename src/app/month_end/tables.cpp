@@ -126,6 +126,8 @@ void add_adjustments(const Shown& shown, std::vector<Section>& sections) {
   }
 }
 
+}  // namespace
+
 Section budget_section(const Shown& shown) {
   const int digits = shown.bill.scope.currency.minor_digits;
   Section section{"Budgets",
@@ -142,8 +144,6 @@ Section budget_section(const Shown& shown) {
   }
   return section;
 }
-
-}  // namespace
 
 std::vector<queries::Notice> notices_of(const chargeback::Account& account) {
   if (!account.closure) return {};

@@ -24,6 +24,7 @@ render::Table lines_table(const Shown& shown);
 
 // The invoice, what matched nothing, adjustments and budgets, of those that there are.
 std::vector<Section> sections_of(const Shown& shown);
+Section budget_section(const Shown& shown);
 render::Markup sections_html(const std::vector<Section>& sections);
 
 // As in "free" or "reconciliation h100".

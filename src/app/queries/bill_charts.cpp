@@ -77,8 +77,10 @@ std::vector<Layer> layers_of(const billing::Bill& bill) {
 }
 
 // An amount as a rate, so that a short step stands as high as a long one. A step in which no card
-// is known has no rate.
-std::optional<double> rate_of(std::optional<double> amount, const Trend::Step& step, Duration per) {
+// is known has no rate, unless a filter left them out.
+std::optional<double> rate_of(std::optional<double> amount, const Trend::Step& step, Duration per,
+                              const billing::Scope& scope) {
+  if (step.gpu_hours <= 0 && !scope.filter_note.empty()) return 0;
   if (!amount || step.gpu_hours <= 0) return std::nullopt;
   return *amount * in_hours(per) / in_hours(step.interval.length());
 }
@@ -108,7 +110,8 @@ render::Markup team_areas(const billing::Bill& bill, const std::vector<Layer>& l
   for (const Layer& layer : layers) {
     render::Series series{layer.name, layer.colour, {}, share_among(layers, layer)};
     for (std::size_t step = 0; step < layer.amounts.size(); ++step) {
-      series.values.push_back(rate_of(layer.amounts[step], bill.trend->steps[step], per));
+      series.values.push_back(
+          rate_of(layer.amounts[step], bill.trend->steps[step], per, bill.scope));
     }
     chart.series.push_back(std::move(series));
   }
@@ -158,9 +161,9 @@ render::Markup held_and_busy_chart(const billing::Bill& bill) {
   render::Series held{"Held", "low"};
   render::Series busy{"Busy", "high"};
   for (const Trend::Step& step : bill.trend->steps) {
-    all.values.push_back(rate_of(step.gpu_hours, step, kHour));
-    held.values.push_back(rate_of(step.held_gpu_hours, step, kHour));
-    busy.values.push_back(rate_of(step.busy_gpu_hours, step, kHour));
+    all.values.push_back(rate_of(step.gpu_hours, step, kHour, bill.scope));
+    held.values.push_back(rate_of(step.held_gpu_hours, step, kHour, bill.scope));
+    busy.values.push_back(rate_of(step.busy_gpu_hours, step, kHour, bill.scope));
   }
   render::AreaChart chart{
       .description = "GPUs paid for, held and busy over time", .series = {all, held}, .digits = 1};

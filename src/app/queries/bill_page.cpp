@@ -64,10 +64,10 @@ Fields::List kind_fields(const billing::Bill& bill) {
 
 void add_tables(Fields& fields, const billing::Bill& bill, const BillExtras& extras) {
   const render::Table abridged = extras.lines ? *extras.lines : bill_table(bill, kMostRows);
-  fields.set("table", render::to_html(abridged));
+  fields.set("table", render::to_html(abridged, extras.links));
   const std::size_t rows_without_total = abridged.rows.size() - 1;
   if (rows_without_total < bill.rows.size()) {
-    fields.set("whole_table", render::to_html(bill_table(bill)));
+    fields.set("whole_table", render::to_html(bill_table(bill), extras.links));
     fields.set("line_count", render::counted(std::ssize(bill.rows), "line"));
   }
   if (bill.total.estimated_gpu_hours > 0) {
@@ -82,6 +82,7 @@ std::string bill_page(const billing::Bill& bill, const ViewOptions& options,
                       const render::Markup& waste, const BillExtras& extras) {
   const billing::Scope& scope = bill.scope;
   Fields fields{{"notices", notices_html(scope, options, extras.notices)},
+                {"heading", extras.heading},
                 {"window", window_words(scope)},
                 {"filter", scope.filter_note},
                 {"facts", facts_html(facts_of(bill))},
@@ -108,7 +109,7 @@ std::string bill_page(const billing::Bill& bill, const ViewOptions& options,
     const auto left_out = static_cast<std::int64_t>(bill.trend->cards_left_out);
     fields.set("cards_left_out", render::counted(left_out, "more card"));
   }
-  const std::string title = options.simulated ? "Simulated GPU bill: " : "GPU bill: ";
+  const std::string title = (options.simulated ? "Simulated " : "") + extras.heading + ": ";
   return render::page(title + window_words(scope), render::fill(templates::bill_html, fields));
 }
 

@@ -7,7 +7,7 @@
 
 #include "app/queries/figures_words.h"
 #include "app/queries/view.h"
-#include "base/render/table.h"
+#include "base/render/links.h"
 
 namespace gputally::queries {
 
@@ -15,6 +15,8 @@ namespace gputally::queries {
 struct BillExtras {
   std::vector<Notice> notices;
   std::optional<render::Table> lines;  // In place of the bill's own table.
+  std::string heading = "GPU bill";    // Of a page,
+  render::Links links;                 // as are these.
 };
 
 std::string bill_text(const billing::Bill& bill, const ViewOptions& options,

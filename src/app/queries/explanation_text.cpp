@@ -9,6 +9,7 @@
 #include "app/queries/figures_words.h"
 #include "base/render/numbers.h"
 #include "base/render/table.h"
+#include "queries_templates.h"
 
 namespace gputally::queries {
 namespace {
@@ -19,6 +20,7 @@ using render::Table;
 // Enough to check a cost by multiplying.
 constexpr int kShownPriceDigits = 4;
 constexpr int kShownHourDigits = 3;
+constexpr std::size_t kMostStretchesOnAPage = 200;
 
 std::string pod_words(const records::Line& line) {
   if (!line.pod) return std::string(records::name_of(line.kind));
@@ -29,12 +31,18 @@ std::string pod_words(const records::Line& line) {
   return text;
 }
 
-std::string card_words(const records::Line& line) {
+std::string place_words(const records::Line& line) {
   const records::Card& card = *line.card;
   std::string text = card.uuid.empty() ? fmt::format("inferred card {}", card.ordinal)
                                        : "card " + (card.index.empty() ? card.uuid : card.index);
   if (!line.node->name.empty()) text += " on " + line.node->name;
   if (line.node->cluster != "default") text += " in " + line.node->cluster;
+  return text;
+}
+
+std::string card_words(const records::Line& line) {
+  const records::Card& card = *line.card;
+  std::string text = place_words(line);
   if (!card.model.empty()) text += ", " + card.model;
   if (!line.mig_profile.empty()) text += ", MIG " + line.mig_profile;
   if (!card.index.empty() && !card.uuid.empty()) text += ", " + card.uuid;
@@ -63,17 +71,17 @@ Table::Row row_of(const Stretch& stretch, const billing::Scope& scope) {
            render::amount(stretch.figures.cost, scope.currency.minor_digits)}};
 }
 
+std::vector<Table::Column> columns_of(const billing::Scope& scope) {
+  using enum Table::Content;
+  return {{"From", fixed},     {"To", fixed},
+          {"Evidence", fixed}, {"Rule", fixed},
+          {"Share", number},   {"GPU-hours", number},
+          {"Price", number},   {"Cost " + scope.currency.code, number}};
+}
+
 // The names of pods and cards go in headings, where they need no shortening.
 std::string stretches_text(const billing::Explanation& explanation) {
-  using enum Table::Content;
-  Table table{.columns = {{"From", fixed},
-                          {"To", fixed},
-                          {"Evidence", fixed},
-                          {"Rule", fixed},
-                          {"Share", number},
-                          {"GPU-hours", number},
-                          {"Price", number},
-                          {"Cost " + explanation.scope.currency.code, number}}};
+  Table table{.columns = columns_of(explanation.scope)};
   for (const Stretch& stretch : explanation.stretches) {
     table.rows.push_back(row_of(stretch, explanation.scope));
     table.rows.back().heading = heading_of(stretch);
@@ -87,16 +95,15 @@ std::string stretches_text(const billing::Explanation& explanation) {
 
 // Each of the notes that `note_of` gives for the stretches, once.
 template <class NoteOf>
-std::string reasons_text(std::string_view title, std::span<const Stretch> stretches,
-                         NoteOf note_of) {
+std::vector<Note> distinct_notes(std::span<const Stretch> stretches, NoteOf note_of) {
   std::set<std::pair<std::string, std::string>> seen;
   std::vector<Note> notes;
   for (const Stretch& stretch : stretches) {
     Note note = note_of(stretch);
     if (note.meaning.empty() || !seen.emplace(note.term, note.meaning).second) continue;
-    notes.push_back({"  " + note.term, std::move(note.meaning)});
+    notes.push_back(std::move(note));
   }
-  return notes.empty() ? "" : fmt::format("\n{}\n{}", title, notes_text(notes));
+  return notes;
 }
 
 Note evidence_note(const Stretch& stretch) {
@@ -117,6 +124,49 @@ Note team_note(const Stretch& stretch) {
   return {stretch.team, stretch.team_reason};
 }
 
+struct Reasons {
+  std::string title;
+  std::vector<Note> notes;
+};
+
+std::vector<Reasons> reasons_of(const billing::Explanation& explanation) {
+  const Currency& currency = explanation.scope.currency;
+  const auto price_note = [&](const Stretch& stretch) {
+    return Note{shown_price(stretch, currency), stretch.price_reason};
+  };
+  const auto& stretches = explanation.stretches;
+  std::vector<Reasons> all = {{"Evidence", distinct_notes(stretches, evidence_note)},
+                              {"Rules", distinct_notes(stretches, rule_note)},
+                              {"Teams", distinct_notes(stretches, team_note)},
+                              {fmt::format("Prices, in {} per GPU-hour", currency.code),
+                               distinct_notes(stretches, price_note)}};
+  std::erase_if(all, [](const Reasons& reasons) { return reasons.notes.empty(); });
+  return all;
+}
+
+Table latest_stretches(const billing::Explanation& explanation) {
+  std::vector<const Stretch*> latest;
+  latest.reserve(explanation.stretches.size());
+  for (const Stretch& stretch : explanation.stretches) {
+    latest.push_back(&stretch);
+  }
+  std::ranges::stable_sort(latest, std::greater(),
+                           [](const Stretch* stretch) { return stretch->interval.end; });
+  latest.resize(std::min(latest.size(), kMostStretchesOnAPage));
+
+  Table table{.columns = columns_of(explanation.scope)};
+  table.columns.insert(table.columns.begin(), {{"Pod"}, {"Card"}});
+  for (const Stretch* stretch : latest) {
+    const records::Line& line = *stretch->line;
+    const bool trespass = line.kind == records::Kind::trespass;
+    std::vector<std::string>& cells =
+        table.rows.emplace_back(row_of(*stretch, explanation.scope)).cells;
+    cells.insert(cells.begin(),
+                 {line.pod->name, (trespass ? "trespassed on " : "") + place_words(line)});
+  }
+  return table;
+}
+
 std::string summary_text(const billing::Explanation& explanation) {
   const billing::Figures& total = explanation.total;
   const billing::Scope& scope = explanation.scope;
@@ -135,20 +185,36 @@ std::string explanation_text(const billing::Explanation& explanation, const View
   std::string out = notices_text(scope, options) + summary_text(explanation);
   if (stretches.empty()) return out + "\nIt held no card in this window.\n";
 
-  const auto price_note = [&](const Stretch& stretch) {
-    return Note{shown_price(stretch, scope.currency), stretch.price_reason};
-  };
   out += "\n" + stretches_text(explanation) + "\n";
   out +=
       "GPU-hours are share times time. Cost is GPU-hours times price, plus energy where priced.\n";
   if (explanation.total.estimated_gpu_hours > 0) out += "≈ marks an estimate.\n";
-  out += reasons_text("Evidence", stretches, evidence_note);
-  out += reasons_text("Rules", stretches, rule_note);
-  out += reasons_text("Teams", stretches, team_note);
-  out += reasons_text(fmt::format("Prices, in {} per GPU-hour", scope.currency.code), stretches,
-                      price_note);
+  for (auto& [title, notes] : reasons_of(explanation)) {
+    for (Note& note : notes) {
+      note.term.insert(0, "  ");
+    }
+    out += fmt::format("\n{}\n{}", title, notes_text(notes));
+  }
   if (!scope.price_note.empty()) out += "\n" + render::wrap(scope.price_note);
   return out;
+}
+
+render::Markup explanation_section(const billing::Explanation& explanation) {
+  using render::Fields;
+  Fields::List reasons;
+  for (const auto& [title, notes] : reasons_of(explanation)) {
+    Fields::List terms;
+    for (const Note& note : notes) {
+      terms.push_back({{"term", note.term}, {"meaning", note.meaning}});
+    }
+    reasons.push_back({{"title", title}, {"notes", std::move(terms)}});
+  }
+  Fields fields{{"table", render::to_html(latest_stretches(explanation))},
+                {"reasons", std::move(reasons)}};
+  if (explanation.stretches.size() > kMostStretchesOnAPage) {
+    fields.set("all", render::number(static_cast<double>(explanation.stretches.size()), 0));
+  }
+  return render::fill(templates::explanation_html, fields);
 }
 
 }  // namespace gputally::queries

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <filesystem>
 
-#include "account/traces/input.h"
 #include "base/core/text.h"
 #include "io/prometheus/input.h"
 
@@ -11,8 +10,6 @@ namespace gputally::trace_input {
 namespace {
 
 using traces::Expecting;
-
-constexpr std::size_t kMaxRequestBytes = std::size_t{64} << 20U;
 
 // `alone` is false where other files may make up for an empty one, as after a collector's rotation.
 Result<void> record_file(const std::string& path, Expecting expecting, bool alone,
@@ -53,19 +50,24 @@ Result<void> record_files(const std::vector<std::string>& files,
   return {};
 }
 
-Result<void> record_bytes(std::string_view bytes, const std::string& place,
-                          traces::Recording& recording) {
+Result<bool> record_bytes(std::string_view bytes, std::size_t most_bytes, Expecting expecting,
+                          const Calendar& calendar, traces::Recording& recording) {
   const std::unique_ptr<prometheus::Input> input = prometheus::Input::of_bytes(bytes);
   // An empty request is a valid one.
-  if (input->head().empty() && !input->fault()) return {};
+  const std::string_view head = input->head();
+  if ((head.empty() || trimmed(head) == "{}") && input->is_small() && !input->fault()) return true;
   std::size_t delivered = 0;
   const auto limited = [&](std::span<char> buffer) -> Result<std::size_t> {
     const std::size_t count = TRY(input->read(buffer));
     delivered += count;
-    if (delivered <= kMaxRequestBytes) return count;
-    return bad_input("the request is over 64 MiB", "Send smaller batches.");
+    if (delivered > most_bytes) return bad_input("it is too large");
+    return count;
   };
-  return traces::record({place, input->head(), limited}, Calendar(), recording);
+  Result<void> recorded =
+      traces::record({"the request", input->head(), limited, expecting}, calendar, recording);
+  if (delivered > most_bytes) return false;
+  TRY(std::move(recorded));
+  return true;
 }
 
 bool holds_traces(const std::string& path) {

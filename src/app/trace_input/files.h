@@ -4,7 +4,7 @@
 #include <string_view>
 #include <vector>
 
-#include "account/traces/recording.h"
+#include "account/traces/input.h"
 #include "base/core/calendar.h"
 #include "base/core/error.h"
 
@@ -16,8 +16,9 @@ Result<void> record_files(const std::vector<std::string>& files,
                           const std::vector<std::string>& outcome_files, const Calendar& calendar,
                           traces::Recording& recording);
 
-// As the body of an export request. It may unpack to 64 MiB at most.
-Result<void> record_bytes(std::string_view bytes, const std::string& place,
+// The body of a request. False if it unpacks to more than `most_bytes`.
+Result<bool> record_bytes(std::string_view bytes, std::size_t most_bytes,
+                          traces::Expecting expecting, const Calendar& calendar,
                           traces::Recording& recording);
 
 // Whether a file holds traces, calls or results. A pipe is not looked into, which would empty it.

@@ -4,6 +4,7 @@
 #include <stdexcept>
 
 #include "base/core/text.h"
+#include "base/render/frame.h"
 #include "render_templates.h"
 
 namespace gputally::render {
@@ -65,6 +66,14 @@ Markup fill(std::string_view mustache, const Fields& fields) {
 std::string page(const std::string& title, const Markup& body) {
   const Markup style{std::string(templates::page_css) + templates::charts_css};
   return fill(templates::page_html, {{"title", title}, {"style", style}, {"body", body}}).html;
+}
+
+// Outside text is escaped, so these marks can only be the template's own.
+std::string framed(std::string document, const Frame& frame) {
+  document.insert(document.find("<main>"), frame.top.html);
+  document.insert(document.find("</head>"), frame.head.html);
+  const std::size_t policy = document.find(R"(<meta http-equiv="Content-Security-Policy")");
+  return document.erase(policy, document.find('\n', policy) + 1 - policy);
 }
 
 }  // namespace gputally::render

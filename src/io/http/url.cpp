@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <cctype>
+#include <charconv>
 
 #include "base/core/text.h"
 
@@ -27,6 +28,25 @@ std::string percent_encoded(std::string_view text) {
     }
   }
   return encoded;
+}
+
+Result<std::string> percent_decoded(std::string_view text) {
+  std::string decoded;
+  for (std::size_t at = 0; at < text.size(); ++at) {
+    if (text[at] != '%') {
+      decoded += text[at] == '+' ? ' ' : text[at];
+      continue;
+    }
+    const std::string_view digits = text.substr(at + 1, 2);
+    unsigned char byte = 0;
+    if (std::from_chars(digits.begin(), digits.end(), byte, 16).ptr - digits.begin() != 2) {
+      return bad_input(fmt::format("\"{}\" is not encoded as a URL must be", printable(text)),
+                       "Write a percent sign as %25.");
+    }
+    decoded += static_cast<char>(byte);
+    at += 2;
+  }
+  return decoded;
 }
 
 }  // namespace
@@ -63,6 +83,19 @@ std::string form_encoded(const std::vector<std::pair<std::string, std::string>>&
     form += percent_encoded(name) + '=' + percent_encoded(value);
   }
   return form;
+}
+
+Result<std::vector<std::pair<std::string, std::string>>> form_decoded(std::string_view form,
+                                                                      std::string_view bare) {
+  std::vector<std::pair<std::string, std::string>> fields;
+  for (const std::string_view field : split(form, "&")) {
+    const std::size_t equals = field.find('=');
+    const std::string_view value =
+        equals == std::string_view::npos ? bare : field.substr(equals + 1);
+    std::string name = TRY(percent_decoded(field.substr(0, equals)));
+    fields.emplace_back(std::move(name), TRY(percent_decoded(value)));
+  }
+  return fields;
 }
 
 }  // namespace gputally::http

@@ -17,5 +17,8 @@ Result<void> check_url(std::string_view url);
 
 // As application/x-www-form-urlencoded, which also serves as a query string.
 std::string form_encoded(const std::vector<std::pair<std::string, std::string>>& fields);
+// The reverse. A name without "=" gets the value `bare`.
+Result<std::vector<std::pair<std::string, std::string>>> form_decoded(std::string_view form,
+                                                                      std::string_view bare = {});
 
 }  // namespace gputally::http

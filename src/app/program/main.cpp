@@ -3,6 +3,7 @@
 
 #include "app/cli/commands.h"
 #include "app/cli/console.h"
+#include "app/server/command.h"
 #include "io/sql/location.h"
 
 namespace gputally::cli {
@@ -24,6 +25,7 @@ Result<Exit> run(int argc, const char* const* argv) try {
   add_capacity(root);
   add_outcomes(root);
   add_audit(root);
+  server::add_serve(root);
   root.footer("Start with `gputally demo`. Each command has its own --help.");
   return program.run(argc, argv);
 } catch (const std::bad_alloc&) {
