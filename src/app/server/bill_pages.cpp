@@ -169,6 +169,8 @@ Result<Document> workload_page(const Asking& asking) {
       {.window = usage.window, .basis = usage.basis, .name_space = request.namespaces[0]},
       usage.tariff, asking.listeners()));
   explanation.subject = explanation.scope.filter_note = subject;
+  forget_missing_labels(bill.scope);
+  forget_missing_labels(explanation.scope);
   if (!wants_page(asking)) {
     const bool as_csv = flags.output.format() == queries::Format::csv;
     return Document{

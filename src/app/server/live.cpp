@@ -7,6 +7,7 @@
 #include "account/billing/assessor.h"
 #include "app/month_end/charge.h"
 #include "app/queries/report.h"
+#include "app/server/narrowing.h"
 #include "base/core/gpu_catalogue.h"
 
 namespace gputally::server {
@@ -148,6 +149,7 @@ Result<chargeback::Account> month_so_far(const Asking& asking, const cli::Usage&
   if (charged.account.bill.scope.covered == 0) {
     return std::unexpected(queries::nothing_in(*usage.source, window));
   }
+  if (!asking.viewer.reads_all) forget_missing_labels(charged.account.bill.scope);
   return std::move(charged.account);
 }
 

@@ -51,6 +51,12 @@ std::unique_ptr<queries::UsageSource> narrowed(std::unique_ptr<queries::UsageSou
   return std::make_unique<Narrowed>(std::move(source), std::move(passes));
 }
 
+void forget_missing_labels(billing::Scope& scope) {
+  std::erase_if(scope.warnings, [](const std::string& warning) {
+    return warning.starts_with("Nothing in this window carried");
+  });
+}
+
 PodTest pods_of(const Viewer& viewer, const billing::Tariff& tariff) {
   const auto rules = std::make_shared<const billing::Tariff>(tariff);
   return [viewer, rules, teams = billing::Teams(*rules)](const records::Pod& pod,

@@ -20,6 +20,9 @@ using PodTest = std::function<bool(const records::Pod& pod, Instant time)>;
 std::unique_ptr<queries::UsageSource> narrowed(std::unique_ptr<queries::UsageSource> source,
                                                PodTest passes);
 
+// For what was read from such a source: that no pod has a label says nothing of the fleet.
+void forget_missing_labels(billing::Scope& scope);
+
 PodTest pods_of(const Viewer& viewer, const billing::Tariff& tariff);
 
 void narrow(billing::Tariff& tariff, const Viewer& viewer);

@@ -28,7 +28,8 @@ Result<void> check_search_time(Duration limit) {
 Result<Document> show_account(const Asking& asking, const cli::ReportFlags& flags,
                               const chargeback::Account& account,
                               const month_end::Selection& selection) {
-  const month_end::Shown shown = TRY(month_end::select(account, selection));
+  month_end::Shown shown = TRY(month_end::select(account, selection));
+  if (!asking.viewer.reads_all) forget_missing_labels(shown.bill.scope);
   if (!asking.viewer.reads_all && !flags.namespaces.empty() && shown.rows.empty()) {
     return bad_input("nothing matches");
   }
@@ -78,6 +79,7 @@ Result<billing::Bill> read_bill(const Asking& asking, const cli::Usage& usage,
   const bool names_some = !request.namespaces.empty();
   billing::Bill bill =
       TRY(queries::report(*usage.source, std::move(request), usage.tariff, asking.listeners()));
+  if (!asking.viewer.reads_all) forget_missing_labels(bill.scope);
   if (!bill.rows.empty()) return bill;
   if (bill.scope.covered == 0) return std::unexpected(queries::nothing_in(*usage.source, window));
   if (!asking.viewer.reads_all && names_some) return bad_input("nothing matches");
@@ -128,8 +130,9 @@ Result<Document> explain(const Asking& asking) {
       .basis = usage.basis,
       .name_space = subject.substr(0, slash),
       .pod = slash == std::string::npos ? "" : subject.substr(slash + 1)};
-  const billing::Explanation explanation =
+  billing::Explanation explanation =
       TRY(queries::explain(*usage.source, request, usage.tariff, asking.listeners()));
+  if (!asking.viewer.reads_all) forget_missing_labels(explanation.scope);
   return Document{queries::view(explanation, output.format(), usage.view_options()),
                   output.format_name};
 }

@@ -48,9 +48,13 @@ std::vector<std::string> path_if_any(const std::string& path) {
   return path.empty() ? std::vector<std::string>() : std::vector{path};
 }
 
+// It changes when another connection commits: in PostgreSQL, to any database of that server.
 Result<std::int64_t> revision_of(const std::string& path, std::optional<sql::Database>& kept) {
   if (!kept) kept = TRY(ledger::open_ledger(path, ledger::Access::existing));
-  return TRY(kept->integer("PRAGMA data_version")).value_or(0);
+  const char* query = kept->is_postgres()
+                          ? "SELECT hashtextextended(txid_current_snapshot()::text, 0)"
+                          : "PRAGMA data_version";
+  return TRY(kept->integer(query)).value_or(0);
 }
 
 }  // namespace
