@@ -114,20 +114,22 @@ Result<Report> fill_in(Report report, const traces::Activity& activity, const Ch
         report.workflows = rows_of(workflows, attempts, Dimension::workflow);
         report.steps = step_rows(activity, charges, attempts, workflows.lost);
       },
-      [&] { add_totals(attempts, charges, report); },
+      [&] {
+        add_totals(attempts, charges, report);
+        describe_models(activity, charges, !book.empty(), report);
+        count_unknown_usage(activity, report);
+      },
       [&] { report.models = rows_by(attempts, Dimension::model); },
       [&] { report.teams = rows_by(attempts, Dimension::team); },
       [&] { report.days = rows_by(attempts, Dimension::day); }};
   parallel_for(std::size(passes), [&](std::size_t pass) { passes[pass](); });
   order_by_workflow(report.steps, report.workflows);
-  describe_models(activity, charges, !book.empty(), report);
 
   if (request.compare_models || !request.reprice.empty()) {
     report.variants = TRY(compare_variants(activity, charges, attempts, book, request));
     order_by_workflow(report.variants, report.workflows);
   }
   if (!request.trace.empty()) TRY(list_calls(activity, charges, request.trace, report));
-  count_unknown_usage(activity, report);
   warn_of_overflow(report);
   return report;
 }

@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "account/billing/teams.h"
+#include "base/core/large_lists.h"
 
 namespace gputally::outcomes {
 namespace {
@@ -176,7 +177,7 @@ std::uint32_t Labels::number_of(std::string_view name) {
 Attempts list_attempts(const traces::Activity& activity, const Charges& charges,
                        const billing::Tariff& tariff, const Infrastructure& infrastructure) {
   Attempts attempts;
-  attempts.all.reserve(activity.traces.size() + activity.batch_results.size());
+  reserve_large(attempts.all, activity.traces.size() + activity.batch_results.size());
   attempts.rows.reserve(attempts.all.capacity());
   Labeller labeller(activity, charges, tariff, infrastructure, attempts.labels);
   for (std::size_t i = 0; i < activity.traces.size(); ++i) {

@@ -7,6 +7,7 @@
 #include <numeric>
 #include <set>
 
+#include "base/core/large_lists.h"
 #include "base/core/spelling.h"
 
 namespace gputally::outcomes {
@@ -239,6 +240,7 @@ Charges charge(const traces::Activity& activity, const token_prices::PriceBook& 
     charges.batch_homes.push_back(home_of(result.workload, infrastructure));
   }
   charges.payers = find_payers(activity, charges.homes, book, infrastructure);
+  reserve_large(charges.steps, activity.steps.size());
   charges.steps.resize(activity.steps.size());
   if (!infrastructure.workloads().empty()) charges.traces.resize(activity.traces.size());
   charges.batch_results.resize(activity.batch_results.size());

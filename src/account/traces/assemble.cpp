@@ -9,6 +9,7 @@
 #include "account/traces/hash_tally.h"
 #include "account/traces/results.h"
 #include "account/traces/steps.h"
+#include "base/core/large_lists.h"
 #include "base/core/parallel.h"
 
 namespace gputally::traces {
@@ -43,8 +44,8 @@ class Assembler {
   Result<Activity> assemble(Interval window) {
     std::vector<Started> order = traces_in(window);
     settle_results(order, window);
-    activity_.traces.reserve(order.size());
-    activity_.steps.reserve(recording_.spans.size());
+    reserve_large(activity_.traces, order.size());
+    reserve_large(activity_.steps, recording_.spans.size());
     // In rounds, so that the steps are never all held twice.
     std::vector<Part> parts(kPartsInRound);
     for (std::span<const Started> rest = order; !rest.empty();) {

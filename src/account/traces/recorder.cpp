@@ -40,6 +40,10 @@ Recorder::Recorder(Recording& recording, Source source, const Calendar& calendar
       group_start_(recording.spans.size()) {}
 
 Result<void> Recorder::add(const otlp::Batch& batch) {
+  // Each new trace misses the cache. In a loop of their own, those waits overlap.
+  for (const otlp::Entry& entry : batch.entries) {
+    if (entry.kind == Kind::span) recording_.trace(entry.trace);
+  }
   for (const otlp::Entry& entry : batch.entries) {
     place_.line = batch.first_line + entry.line;
     TRY(add_entry(batch, entry));

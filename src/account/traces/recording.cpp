@@ -7,6 +7,7 @@
 #include <tuple>
 
 #include "account/traces/hash_tally.h"
+#include "base/core/large_lists.h"
 #include "base/core/text.h"
 
 namespace gputally::traces {
@@ -26,6 +27,7 @@ struct Hash {
 struct Recording::Indexes {
   boost::unordered_flat_map<std::string, Name, Hash, std::equal_to<>> names;
   boost::unordered_flat_map<otlp::Id, std::uint32_t, Hash> traces;
+  std::uint32_t latest_trace = 0;
   std::map<Origin, std::uint32_t> origins = {{Origin{}, 0}};
 };
 
@@ -46,6 +48,16 @@ std::size_t HashTally::size() const {
 
 void HashTally::forget_if(const std::function<bool(std::uint32_t)>& is_stale) {
   erase_if(table_->numbers, [&](const auto& entry) { return is_stale(entry.second); });
+}
+
+void Spans::add_page() {
+  std::vector<Span>& page = pages_.emplace_back();
+  // Most recordings are small, and touch only the start of their first page.
+  if (pages_.size() == 1) {
+    page.reserve(kPage);
+  } else {
+    reserve_large(page, kPage);
+  }
 }
 
 Recording::Recording() : indexes_(std::make_unique<Indexes>()) {}
@@ -74,14 +86,17 @@ std::uint32_t Recording::origin(const Origin& origin) {
 }
 
 std::uint32_t Recording::trace(otlp::Id id, std::string_view spelling) {
-  // A trace's spans mostly come together.
-  if (!traces.empty() && traces.back().id == id) return traces.size() - 1;
+  // A trace's spans mostly come together, and a batch's traces are looked up twice in one order.
+  std::uint32_t& latest = indexes_->latest_trace;
+  if (latest < traces.size() && traces[latest].id == id) return latest;
+  if (latest + 1 < traces.size() && traces[latest + 1].id == id) return ++latest;
   const auto [found, is_new] = indexes_->traces.try_emplace(id, traces.size());
-  if (!is_new) return found->second;
+  latest = found->second;
+  if (!is_new) return latest;
   // No other trace has this spelling, so the index of names is spared a million of them.
   if (!spelling.empty()) names.push_back(printable(spelling.substr(0, kLongestName)));
   traces.push_back({id, spelling.empty() ? 0 : static_cast<Name>(names.size() - 1)});
-  return found->second;
+  return latest;
 }
 
 std::uint32_t Recording::add_source(Source source) {

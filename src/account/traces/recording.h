@@ -83,12 +83,14 @@ class Spans {
   Span& operator[](std::size_t index) { return pages_[index / kPage][index % kPage]; }
   const Span& operator[](std::size_t index) const { return pages_[index / kPage][index % kPage]; }
   void push_back(const Span& span) {
-    if (size_++ % kPage == 0) pages_.emplace_back().reserve(kPage);
+    if (size_++ % kPage == 0) add_page();
     pages_.back().push_back(span);
   }
 
  private:
-  static constexpr std::size_t kPage = std::size_t{1} << 12U;
+  static constexpr std::size_t kPage = std::size_t{1} << 17U;
+
+  void add_page();
 
   std::vector<std::vector<Span>> pages_;
   std::size_t size_ = 0;

@@ -68,7 +68,11 @@ std::optional<double> parse_number(std::string_view text) {
 }
 
 std::string printable(std::string_view text) {
-  std::string safe;
+  // Nearly all text is plain ASCII, which is copied at once.
+  const auto* const plain_end =
+      std::ranges::find_if(text, [](unsigned char byte) { return byte < 0x20 || byte >= 0x7f; });
+  std::string safe(text.begin(), plain_end);
+  text.remove_prefix(safe.size());
   while (!text.empty()) {
     const std::size_t length = printable_length(text);
     safe += length > 0 ? text.substr(0, length) : "\uFFFD";

@@ -37,7 +37,10 @@ JsonText JsonRecords::any_value() {
   if (!json.take_exactly(R"({"key":)")) return false;
   const Key key = vocabulary_.find(json.string().raw);
   if (!json.take_member(R"("value":)") || !json.take('{')) return false;
-  if (!json.take_exactly(R"("stringValue":)") && !json.take_exactly(R"("intValue":)")) return false;
+  if (!json.take_exactly(R"("stringValue":)") && !json.take_exactly(R"("intValue":)") &&
+      !json.take_exactly(R"("boolValue":)") && !json.take_exactly(R"("doubleValue":)")) {
+    return false;
+  }
   const JsonText value = json.scalar();
   if (!json.take_exactly("}}")) return false;
   json_.catch_up(json);
