@@ -1,7 +1,4 @@
 ARG BASE=debian:12-slim
-# Where the .deb files come from. scripts/package names those that it has made, which skips the
-# stage that compiles.
-ARG PACKAGES=build
 
 FROM ${BASE} AS build
 WORKDIR /gputally
@@ -11,14 +8,15 @@ RUN scripts/install build deb
 COPY . .
 RUN scripts/package deb
 
-FROM ${PACKAGES} AS packages
-
+# scripts/package runs this stage alone, on the packages that it has made.
 FROM ${BASE}
-COPY --from=packages /gputally/dist/ /tmp/packages/
+COPY --from=build /gputally/dist/ /tmp/packages/
 RUN apt-get update \
     && DEBIAN_FRONTEND=noninteractive apt-get install --yes --no-install-recommends /tmp/packages/*.deb \
     && apt-get clean \
     && rm -rf /var/lib/apt/lists/* /tmp/packages \
+    && groupadd --gid 65532 gputally \
+    && useradd --no-log-init --uid 65532 --gid 65532 --home-dir /data gputally \
     && install -d -o 65532 -g 65532 /data
 # A number, so that Kubernetes can verify runAsNonRoot.
 USER 65532:65532

@@ -10,7 +10,7 @@ import pytest
 from support.kubelet import Pod, kubelet
 from support.kubernetes import control_plane
 from support.node import GIB, ROOT, Gpu, Process, eventually, gpu_uuid, pod_uid, simulated_node
-from support.peers import _answers, _running, call, free_port, require
+from support.peers import call, scraping_prometheus
 
 CARD = gpu_uuid(0)
 SHARERS = {"a": 30 * GIB, "b": 20 * GIB, "c": 10 * GIB}
@@ -42,22 +42,6 @@ def kube_state_metrics(folder):
             server.shutdown()
 
 
-@contextmanager
-def scraping_prometheus(folder, ports):
-    job = {"job_name": "all", "static_configs": [{"targets": [f"127.0.0.1:{p}" for p in ports]}]}
-    config = {"global": {"scrape_interval": "500ms"}, "scrape_configs": [job]}
-    (folder / "config.yml").write_text(json.dumps(config))
-    address = f"127.0.0.1:{free_port()}"
-    command = [
-        require("prometheus"),
-        f"--config.file={folder}/config.yml",
-        f"--storage.tsdb.path={folder}/tsdb",
-        f"--web.listen-address={address}",
-    ]
-    with _running(command, folder / "log", lambda: _answers(f"http://{address}/-/ready")):
-        yield f"http://{address}"
-
-
 def seconds_scraped(url):
     """A window of whole seconds in which both targets were up, once there is one."""
     reply = json.loads(call(f"{url}/api/v1/query?query=up[5m]"))
@@ -79,7 +63,7 @@ def test_a_scraped_agent_bills_three_sharers_the_driver_and_a_trespasser(gputall
         kubelet(node.socket, [*pods, Pod("ns", "intruder")], [f"{CARD}::{n}" for n in range(4)]),
         node.agent(interval="1s") as agent,
         kube_state_metrics(tmp_path) as port,
-        scraping_prometheus(tmp_path, [agent.port, port]) as url,
+        scraping_prometheus([{"targets": [f"127.0.0.1:{p}" for p in (agent.port, port)]}]) as url,
     ):
         start, end = eventually(lambda: seconds_scraped(url))
         window = ["--start", start, "--end", end]

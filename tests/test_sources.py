@@ -17,8 +17,6 @@ WINDOW = ("--start", "2026-10-05T00:00:00Z", "--end", "2026-10-05T03:00:00Z")
 BILL = ("--price", "4", "--by", "cluster,namespace,pod", *WINDOW)
 READ, QUERY = "/api/v1/read", "/api/v1/query"
 PROTOCOLS = ("remote-read", "json")
-# bcrypt of "open-sesame".
-PASSWORD_HASH = "$2b$04$2tguWPqugM72rLz054dcEeRz0IUYR5WM/XWXaYE4XeZ1I6rdYFEQW"
 LOGIN_PAGE = b"<!DOCTYPE html>\n<title>Sign in</title>\n"
 
 
@@ -184,8 +182,7 @@ def test_a_bearer_token_from_the_environment(bill, expected, refusal, prometheus
 def test_basic_credentials(bill, expected, refusal, history, tmp_path):
     credentials = tmp_path / "credentials"
     credentials.write_text("reader:open-sesame\n")
-    web_config = f"basic_auth_users:\n  reader: {PASSWORD_HASH}\n"
-    with peers.prometheus([history], web_config=web_config) as url:
+    with peers.prometheus([history], web_config=peers.ASK_FOR_PASSWORD) as url:
         assert bill("--prometheus", url, "--basic-auth-file", credentials) == expected
         environment = {"GPUTALLY_BASIC_AUTH": "reader:open-sesame"}
         assert bill("--prometheus", url, env=environment) == expected

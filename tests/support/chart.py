@@ -4,17 +4,21 @@ import base64
 import json
 import os
 import re
+import ssl
 import subprocess
 import tempfile
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import yaml
 from support.kubernetes import Object
 from support.node import BUILD, ROOT
-from support.peers import conda_programs
+from support.peers import conda_programs, free_port
+from support.server import Server, eventually
 
 CHART = ROOT / "deploy" / "chart"
 IMAGE = {"image": {"repository": "registry.test/gputally"}}
@@ -119,7 +123,33 @@ class Container:
         path = f"PATH={os.defpath}"
         return ["env", "-i", path, *env, str(BUILD / "bin" / program), *map(self._outside, args)]
 
-    def probe_urls(self) -> list[str]:
+    @contextmanager
+    def serving(self, trust: ssl.SSLContext | None = None) -> Iterator[Server]:
+        """Yields once each probe passes. Then it must stop as the kubelet asks it to."""
         ports = {port["name"]: port["containerPort"] for port in self.spec["ports"]}
-        gets = [self.spec[f"{k}Probe"]["httpGet"] for k in ("startup", "readiness", "liveness")]
-        return [f"{g['scheme'].lower()}://127.0.0.1:{ports[g['port']]}{g['path']}" for g in gets]
+        log = self.root / "log"
+        with log.open("w") as output:
+            process = subprocess.Popen(self.command(), stderr=output, cwd="/")
+
+        def passes(probe: Object) -> bool:
+            assert process.poll() is None, log.read_text()
+            url = f"{probe['scheme'].lower()}://127.0.0.1:{ports[probe['port']]}"
+            server = Server(process, log, url, trust if probe["scheme"] == "HTTPS" else None)
+            with suppress(ConnectionError):
+                return server.ask(probe["path"]).status == 200
+            return False
+
+        try:
+            for kind in ("startupProbe", "readinessProbe", "livenessProbe"):
+                eventually(partial(passes, self.spec[kind]["httpGet"]), 60)
+            yield Server(process, log, f"//127.0.0.1:{ports['http']}", trust)
+            process.terminate()
+            assert process.wait(60) == 0
+        finally:
+            process.kill()
+            process.wait()
+
+
+def on_loopback() -> dict[str, Any]:
+    """The values under `server` for a container that is to run here."""
+    return {"host": "127.0.0.1", "port": free_port()}

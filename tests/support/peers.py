@@ -2,6 +2,7 @@
 
 import fcntl
 import hashlib
+import json
 import os
 import platform
 import shutil
@@ -19,6 +20,10 @@ from typing import NoReturn
 import pytest
 
 START_SECONDS = 60
+# A `web_config` that admits reader:open-sesame, by its bcrypt hash.
+ASK_FOR_PASSWORD = """basic_auth_users:
+  reader: $2b$04$2tguWPqugM72rLz054dcEeRz0IUYR5WM/XWXaYE4XeZ1I6rdYFEQW
+"""
 
 # A proxy from the environment must not see loopback traffic.
 _OPENER = urllib.request.build_opener(urllib.request.ProxyHandler({}))
@@ -149,6 +154,24 @@ def prometheus(
         with _running(command, log, lambda: "ready to receive web requests" in log.read_text()):
             scheme = "https" if "tls_server_config" in web_config else "http"
             yield f"{scheme}://{address}{route_prefix}"
+
+
+@contextmanager
+def scraping_prometheus(targets: Sequence[object], **job: object) -> Iterator[str]:
+    """Yields the URL of a Prometheus with one job, whose `static_configs` are `targets`."""
+    jobs = [{"job_name": "all", "scrape_interval": "500ms", "static_configs": targets, **job}]
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        (folder / "config.yml").write_text(json.dumps({"scrape_configs": jobs}))
+        address = f"127.0.0.1:{free_port()}"
+        command = [
+            require("prometheus"),
+            f"--config.file={folder}/config.yml",
+            f"--storage.tsdb.path={folder}/tsdb",
+            f"--web.listen-address={address}",
+        ]
+        with _running(command, folder / "log", lambda: _answers(f"http://{address}/-/ready")):
+            yield f"http://{address}"
 
 
 @contextmanager
