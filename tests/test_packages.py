@@ -89,7 +89,9 @@ def test_the_packages_work_in_a_clean_debian_root(gputally, dist, tmp_path):
     run(*install, "--no-install-recommends", f"/tmp/{main.name}")
     assert_bills_like_the_build(gputally, *inside, "gputally")
     assert_loads_its_libraries(*inside, "gputally")
-    assert "coinor-libclp1" in run("dpkg-deb", "--field", main, "Depends").stdout
+    depends = run("dpkg-deb", "--field", main, "Depends").stdout
+    assert "coinor-libclp1" in depends
+    assert "libopenblas0-pthread" in depends
     assert run(*inside, "dpkg", "--verify", "gputally", "gputally-agent").stdout == ""
 
     run(*inside, "dpkg", "--purge", "gputally", "gputally-agent")

@@ -20,7 +20,8 @@ loaded_packages() {
   local program=$1 library owner
   while read -r library; do
     [[ $library != libnvidia-* ]] || continue
-    owner=$(dpkg-query --search "*-linux-gnu/$library") ||
+    # OpenBLAS lies in a folder of its own, behind a link that no package owns.
+    owner=$(dpkg-query --search "*-linux-gnu*/$library") ||
       die "${program##*/} loads $library, and no installed package has it."
     printf ', %s' "${owner%%:*}"
   done < <(comm -23 <(strings "$program" | library_names) <(readelf -d "$program" | library_names))

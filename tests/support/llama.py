@@ -24,29 +24,31 @@ _CONVERTER = Path(__file__).with_name("make_gguf.py")
 _REQUIREMENTS = Path(__file__).with_name("llama-requirements.txt")
 
 
-def model() -> Path:
-    """The GGUF file, which the first call downloads and converts."""
+def model(weights: Path | None = None) -> Path:
+    """The GGUF file, which the first call downloads and converts. `weights` is a fine-tune of it."""
+    own = [str(weights)] if weights else []
 
     def convert(folder: Path) -> None:
         folder.mkdir()
         python = python_with(_REQUIREMENTS) / "python"
         # Isolated, or the modules in this folder would hide the packages of the same name.
         command: list[str | Path] = [python, "-I", _CONVERTER, REPOSITORY, folder / "model.gguf"]
+        command += own
         done = subprocess.run(command, capture_output=True, text=True, timeout=900, check=False)
         if done.returncode != 0:
             _do_without(f"{REPOSITORY} could not be fetched and converted:\n{done.stderr}")
 
-    recipe = [REPOSITORY, _CONVERTER.read_text(), _REQUIREMENTS.read_text()]
+    recipe = [REPOSITORY, _CONVERTER.read_text(), _REQUIREMENTS.read_text(), *own]
     return cached("gguf", recipe, convert) / "model.gguf"
 
 
 @contextmanager
-def llama_server(*, slots: int = 2, flags: Sequence[str] = ()) -> Iterator[str]:
+def llama_server(*, slots: int = 2, flags: Sequence[str] = (), weights: Path | None = None) -> Iterator[str]:
     """Yields the URL of a server that computes on one thread."""
     port = free_port()
     command = [
         str(conda_programs("llama", PACKAGES) / "llama-server"),
-        *("--model", str(model()), "--alias", MODEL_NAME, "--offline", "--metrics"),
+        *("--model", str(model(weights)), "--alias", MODEL_NAME, "--offline", "--metrics"),
         *("--host", "127.0.0.1", "--port", str(port), "--threads", "1"),
         *("--parallel", str(slots), "--ctx-size", str(1024 * slots), *flags),
     ]

@@ -1,6 +1,7 @@
 """Converts a small Llama-family model from Hugging Face to GGUF, with 8-bit weights and no torch.
 
-Usage: make_gguf.py REPOSITORY OUTPUT   In the environment of llama-requirements.txt.
+Usage: make_gguf.py REPOSITORY OUTPUT [FOLDER]   In the environment of llama-requirements.txt.
+With a folder, the weights are that checkpoint's, in 16 bits.
 """
 
 import json
@@ -54,10 +55,9 @@ def tensors_in(safetensors: bytes) -> Iterator[tuple[str, Any]]:
         yield name, (halves.astype("<u4") << 16).view("<f4").reshape(entry["shape"])
 
 
-def add_tensors(writer: Any, config: Object, safetensors: bytes) -> None:
+def add_tensors(writer: Any, config: Object, safetensors: bytes, kind: Any) -> None:
     names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"])
     heads = {"q_proj": config["num_attention_heads"], "k_proj": config["num_key_value_heads"]}
-    q8 = gguf.GGMLQuantizationType.Q8_0
     for name, values in tensors_in(safetensors):
         if count := heads.get(name.split(".")[-2]):
             # llama.cpp rotates neighbouring rows of a head, and Hugging Face its two halves.
@@ -67,10 +67,10 @@ def add_tensors(writer: Any, config: Object, safetensors: bytes) -> None:
         if values.ndim == 1:
             writer.add_tensor(target, values)
         else:
-            writer.add_tensor(target, gguf.quantize(values, q8), raw_dtype=q8)
+            writer.add_tensor(target, gguf.quantize(values, kind), raw_dtype=kind)
 
 
-def main(repository: str, output: str) -> None:
+def main(repository: str, output: str, folder: str = "") -> None:
     def fetch(name: str) -> bytes:
         return Path(hf_hub_download(repository, name)).read_bytes()
 
@@ -79,7 +79,11 @@ def main(repository: str, output: str) -> None:
     writer = gguf.GGUFWriter(output, "llama")
     add_shape(writer, config)
     add_tokenizer(writer, config, json.loads(fetch("tokenizer.json")), template)
-    add_tensors(writer, config, fetch("model.safetensors"))
+    if folder:
+        for shard in sorted(Path(folder).glob("*.safetensors")):
+            add_tensors(writer, config, shard.read_bytes(), gguf.GGMLQuantizationType.F16)
+    else:
+        add_tensors(writer, config, fetch("model.safetensors"), gguf.GGMLQuantizationType.Q8_0)
     writer.write_header_to_file()
     writer.write_kv_data_to_file()
     writer.write_tensors_to_file()

@@ -24,6 +24,8 @@ START_SECONDS = 60
 ASK_FOR_PASSWORD = """basic_auth_users:
   reader: $2b$04$2tguWPqugM72rLz054dcEeRz0IUYR5WM/XWXaYE4XeZ1I6rdYFEQW
 """
+# For conda_programs. PyPI's build would bring gigabytes of CUDA with it.
+PYTORCH = ("python=3.11", "pip", "pytorch=2.13.0=cpu*")
 
 # A proxy from the environment must not see loopback traffic.
 _OPENER = urllib.request.build_opener(urllib.request.ProxyHandler({}))

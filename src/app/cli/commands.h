@@ -17,5 +17,6 @@ void add_outcomes(Command program);
 void add_capacity(Command program);
 void add_audit(Command program);
 void add_loadtest(Command program);
+void add_adapter(Command program);
 
 }  // namespace gputally::cli

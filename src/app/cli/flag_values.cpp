@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include "base/core/text.h"
 
@@ -23,6 +24,18 @@ Result<double> parse_share(std::string_view typed) {
                      "Write it as in 20% or 0.2.");
   }
   return percent ? *number / 100 : *number;
+}
+
+Result<void> count_flag(std::string_view flag, const std::string& text, std::size_t most,
+                        std::size_t& count) {
+  if (text.empty()) return {};
+  const double number = parse_number(trimmed(text)).value_or(0);
+  if (number < 1 || number > static_cast<double>(most) || number != std::floor(number)) {
+    return bad_input(fmt::format("{}: \"{}\" is not a whole number in range", flag, text),
+                     fmt::format("Give one from 1 to {}.", most));
+  }
+  count = static_cast<std::size_t>(number);
+  return {};
 }
 
 }  // namespace gputally::cli

@@ -5,6 +5,7 @@
 #include "app/cli/console.h"
 #include "app/server/command.h"
 #include "io/sql/location.h"
+#include "optimise/adapters/blas.h"
 
 namespace gputally::cli {
 namespace {
@@ -24,6 +25,7 @@ Result<Exit> run(int argc, const char* const* argv) try {
   add_loadtest(root);
   add_capacity(root);
   add_outcomes(root);
+  add_adapter(root);
   add_audit(root);
   server::add_serve(root);
   root.footer("Start with `gputally demo`. Each command has its own --help.");
@@ -42,6 +44,7 @@ int main(int argc, char** argv) {
   using gputally::cli::Exit;
   // A limit on file size then fails the write, like a full disk, and does not kill the process.
   std::signal(SIGXFSZ, SIG_IGN);
+  gputally::adapters::keep_blas_from_starting_threads();
   const gputally::Result<Exit> exit = gputally::cli::run(argc, argv);
   if (exit) return static_cast<int>(*exit);
   // An argument in the wrong place is quoted, and may be a ledger's URL.
