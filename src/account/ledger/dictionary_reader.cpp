@@ -62,8 +62,9 @@ bool read(const sql::Row& row, Stored<records::Pod>& stored) {
 
 bool read(const sql::Row& row, Stored<records::Labels>& stored) {
   std::optional<records::Labels> decoded = decode_labels(row.bytes(0));
-  if (decoded) *stored.thing = *std::move(decoded);
-  return decoded.has_value();
+  if (!decoded) return false;
+  *stored.thing = *std::move(decoded);
+  return true;
 }
 
 std::string_view table_of(std::string_view select) {

@@ -16,7 +16,6 @@ namespace {
 
 using Clock = std::chrono::steady_clock;
 
-constexpr const char* kMetricsType = "text/plain; version=0.0.4; charset=utf-8";
 // Every wait of a reading has a limit, and this many of them is more than any reading takes.
 constexpr int kTimeoutsUntilStalled = 120;
 
