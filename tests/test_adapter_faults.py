@@ -208,13 +208,20 @@ def test_a_merge_does_not_run_beside_a_shard(shop):
     assert (done.returncode, "another extraction" in done.stderr) == (1, True)
 
 
-def test_memory_follows_the_largest_decomposed_matrix_and_not_the_model(shop):
+@pytest.mark.parametrize(("new_head", "verdict"), [(False, "low-rank"), (True, "not-low-rank")])
+def test_memory_follows_the_largest_decomposed_matrix_and_not_the_model(shop, new_head, verdict):
     matrix = made.noise((2048, 2048), 0.02, 0)
     changed = {f"model.layers.{layer}.self_attn.q_proj.weight": matrix for layer in range(4)}
     changed = made.rounded(changed)
     unchanged = {"model.layers.0.mlp.up_proj.weight": numpy.tile(matrix, (4, 1))}
+    tables = ("model.embed_tokens.weight", "lm_head.weight")
+    unchanged |= {name: made.noise((8192, 2048), 0.02, seed) for seed, name in enumerate(tables)}
     shop.base = made.save(shop.folder / "large", changed | unchanged)
-    shop.tune(merged(changed, lora(changed, 8)) | unchanged)
+    tuned = unchanged | merged(changed, lora(changed, 8))
+    if new_head:
+        # Not every engine loads factors of a head, so by default it is only compared.
+        tuned["lm_head.weight"] = tuned["lm_head.weight"] * 1.5
+    shop.tune(tuned)
     command = [require("time"), "--format=%M", shop.gputally.path, *shop.command()]
     # Each core has buffers of its own.
     two_cores = sorted(os.sched_getaffinity(0))[:2]
@@ -225,7 +232,7 @@ def test_memory_follows_the_largest_decomposed_matrix_and_not_the_model(shop):
         text=True,
         check=True,
     )
-    assert done.stdout.startswith("low-rank")
+    assert done.stdout.startswith(verdict)
     assert int(done.stderr.split()[-1]) * 1024 < 3 * matrix.nbytes
 
 

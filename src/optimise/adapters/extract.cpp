@@ -28,6 +28,9 @@ Result<Inputs> open_inputs(const ExtractRequest& request) {
   Inputs inputs{.base = TRY(Model::open(request.base))};
   inputs.tuned = TRY(Model::open(request.tuned));
   inputs.pairs = TRY(pair_up(inputs.base, inputs.tuned));
+  for (Pair& pair : inputs.pairs) {
+    pair.factors_would_load = factors_would_load(pair, request.engines);
+  }
   inputs.settings = TRY(changed_settings(inputs.base, inputs.tuned));
   if (request.engines.contains(Engine::llama_cpp) && !gguf_architecture(inputs.base.family)) {
     return bad_input(fmt::format("{}: GGUF is not written for model_type \"{}\"",
@@ -43,7 +46,7 @@ std::string fingerprint_of(const Inputs& inputs, const RankSearch& search) {
   std::string all =
       fmt::format("{} {} {} {}", kWorkVersion, search.most, search.fixed, search.lossy);
   for (const Pair& pair : inputs.pairs) {
-    all += fmt::format("\n{} {}", pair.name, pair.tied);
+    all += fmt::format("\n{} {}", pair.name, pair.may_be_factored());
     for (const tensors::Tensor* tensor : {&pair.base, &pair.tuned}) {
       all += fmt::format(" {} {} {}", tensor->offset, tensor->file->size, tensor->file->modified);
     }

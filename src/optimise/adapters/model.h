@@ -60,12 +60,12 @@ struct Pair {
   tensors::Tensor base;
   tensors::Tensor tuned;
   bool tied = false;  // An embedding or head that in either model is the other too.
+  bool factors_would_load = true;  // If not, it is only compared, and so never held whole.
 
   // Only embeddings and heads may differ, by added tokens.
   [[nodiscard]] bool same_shape() const { return base.shape == tuned.shape; }
-  [[nodiscard]] bool may_be_factored() const {
-    return role != Role::other && same_shape() && !tied;
-  }
+  [[nodiscard]] bool suits_lora() const { return role != Role::other && same_shape() && !tied; }
+  [[nodiscard]] bool may_be_factored() const { return suits_lora() && factors_would_load; }
 };
 
 // In order of name. Refuses models that are not of one architecture and size.

@@ -28,6 +28,11 @@ std::optional<Feature> feature_to_carry(const Pair& pair) {
   return std::nullopt;
 }
 
+bool all_support(const std::set<Engine>& engines, Feature feature) {
+  return std::ranges::all_of(
+      engines, [&](Engine engine) { return support_of(engine, feature) == Support::yes; });
+}
+
 class Judge {
  public:
   Judge(const RankSearch& search, const std::set<Engine>& engines)
@@ -44,9 +49,8 @@ class Judge {
 
     const std::optional<Feature> factoring = feature_to_factor(pair);
     const std::optional<Feature> carrying = feature_to_carry(pair);
-    const bool may_factor = pair.may_be_factored() && (!factoring || allows(*factoring));
-    const bool may_carry = carrying && allows(*carrying);
-    if (may_factor && (outcome.rank || !may_carry)) {
+    const bool may_carry = carrying && all_support(engines_, *carrying);
+    if (pair.may_be_factored() && (outcome.rank || !may_carry)) {
       outcome.fate = outcome.rank ? Fate::factored : Fate::truncated;
       if (factoring) decision_.features.insert(*factoring);
     } else if (may_carry) {
@@ -54,7 +58,7 @@ class Judge {
       decision_.features.insert(*carrying);
     } else {
       outcome.fate = Fate::dropped;
-      note_dropped(pair, outcome.rank || !carrying ? factoring : carrying);
+      note_dropped(pair, pair.suits_lora() || !carrying ? factoring : carrying);
     }
   }
 
@@ -65,7 +69,7 @@ class Judge {
       if (outcome.fate == Fate::dropped) {
         outcome.residual = outcome.change;
       } else {
-        outcome.residual = is_factored(outcome) ? spectra[index].residual(decision_.rank) : 0;
+        outcome.residual = outcome.is_factored() ? spectra[index].residual(decision_.rank) : 0;
       }
     }
     if (decision_.rank == 0) return std::move(decision_);
@@ -77,15 +81,6 @@ class Judge {
   }
 
  private:
-  static bool is_factored(const Outcome& outcome) {
-    return outcome.fate == Fate::factored || outcome.fate == Fate::truncated;
-  }
-
-  [[nodiscard]] bool allows(Feature feature) const {
-    return std::ranges::all_of(
-        engines_, [&](Engine engine) { return support_of(engine, feature) == Support::yes; });
-  }
-
   void note_dropped(const Pair& pair, std::optional<Feature> needed) {
     if (pair.role == Role::other && !feature_to_carry(pair)) needed.reset();
     std::string name = pair.name;
@@ -100,7 +95,7 @@ class Judge {
     decision_.rank = search_.fixed ? search_.most : 1;
     for (std::size_t index = 0; index < spectra.size(); ++index) {
       Outcome& outcome = decision_.tensors[index];
-      if (!is_factored(outcome)) continue;
+      if (!outcome.is_factored()) continue;
       if (!outcome.rank) outcome.rank = std::min(search_.most, spectra[index].values.size());
       decision_.rank = std::max(decision_.rank, *outcome.rank);
     }
@@ -146,7 +141,7 @@ class Judge {
     double values = 0;
     double factor_values = 0;
     for (std::size_t index = 0; index < pairs.size(); ++index) {
-      if (!is_factored(decision_.tensors[index])) continue;
+      if (!decision_.tensors[index].is_factored()) continue;
       const tensors::Shape& shape = pairs[index].base.shape;
       change = std::hypot(change, *decision_.tensors[index].change);
       values += static_cast<double>(shape[0] * shape[1]);
@@ -193,6 +188,11 @@ double Decision::total(std::optional<double> Outcome::* size) const {
 
 std::size_t Decision::count(Fate fate) const {
   return static_cast<std::size_t>(std::ranges::count(tensors, fate, &Outcome::fate));
+}
+
+bool factors_would_load(const Pair& pair, const std::set<Engine>& engines) {
+  const std::optional<Feature> needed = feature_to_factor(pair);
+  return !needed || all_support(engines, *needed);
 }
 
 Decision decide(const std::vector<Pair>& pairs, const std::vector<Spectrum>& spectra,

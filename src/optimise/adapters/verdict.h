@@ -33,6 +33,10 @@ struct Outcome {
   std::optional<double> change;
   std::optional<double> residual;
   std::optional<double> noise_floor;
+
+  [[nodiscard]] bool is_factored() const {
+    return fate == Fate::factored || fate == Fate::truncated;
+  }
 };
 
 struct Decision {
@@ -46,6 +50,9 @@ struct Decision {
   [[nodiscard]] double total(std::optional<double> Outcome::* size) const;
   [[nodiscard]] std::size_t count(Fate fate) const;
 };
+
+// Whether all of `engines` would use LoRA factors of this tensor.
+bool factors_would_load(const Pair& pair, const std::set<Engine>& engines);
 
 // A tensor is carried only in a form that all of `engines` load.
 Decision decide(const std::vector<Pair>& pairs, const std::vector<Spectrum>& spectra,

@@ -15,10 +15,6 @@ using tensors::FloatType;
 using tensors::Outgoing;
 using Names = std::set<std::string>;
 
-bool is_factored(const Outcome& outcome) {
-  return outcome.fate == Fate::factored || outcome.fate == Fate::truncated;
-}
-
 // The two factors of one tensor, each as `rank` rows. A faces the input and B the output.
 class Halves {
  public:
@@ -55,7 +51,7 @@ class Halves {
 
   [[nodiscard]] Result<Matrix> read(Side side) const {
     Matrix rows = Matrix::zeros(0, length(side));
-    if (is_factored(contents_->decision.tensors[index_])) {
+    if (contents_->decision.tensors[index_].is_factored()) {
       Factors factors = TRY(contents_->factors(index_));
       rows = std::move(is_left(side) ? factors.left : factors.right);
     }
@@ -72,7 +68,7 @@ class PeftAdapter {
  public:
   explicit PeftAdapter(const Contents& contents) : contents_(contents) {
     for (std::size_t index = 0; index < contents.pairs.size(); ++index) {
-      if (is_factored(contents.decision.tensors[index])) targets_.insert(kind_of(index));
+      if (contents.decision.tensors[index].is_factored()) targets_.insert(kind_of(index));
     }
     // PEFT refuses an adapter without a target.
     const auto first = std::ranges::find(contents.pairs, Role::linear, &Pair::role);
@@ -83,7 +79,7 @@ class PeftAdapter {
     for (std::size_t index = 0; index < contents.pairs.size(); ++index) {
       const bool wanted = contents.pairs[index].role == Role::linear
                               ? targets_.contains(kind_of(index))
-                              : is_factored(contents.decision.tensors[index]);
+                              : contents.decision.tensors[index].is_factored();
       if (wanted) add_factors(index);
     }
     for (std::size_t index = 0; index < contents.pairs.size(); ++index) {
@@ -186,7 +182,7 @@ Result<void> write_peft(const Path& folder, const Contents& contents) {
 Result<void> write_gguf(const Path& folder, const Contents& contents) {
   std::vector<Outgoing> all;
   for (std::size_t index = 0; index < contents.pairs.size(); ++index) {
-    if (!is_factored(contents.decision.tensors[index])) continue;
+    if (!contents.decision.tensors[index].is_factored()) continue;
     const Pair& pair = contents.pairs[index];
     const GgufPlace place = TRY(gguf_place(contents.base, pair));
     const Halves halves(contents, index);
