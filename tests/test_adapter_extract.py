@@ -49,6 +49,31 @@ def test_a_merge_in_bf16_that_was_saved_as_f32_is_still_low_rank(shop):
     assert shop.extract()["rank"] == 4
 
 
+@pytest.mark.parametrize("dtype", ["F16", "F32"])
+def test_a_finer_base_that_was_loaded_as_bf16_is_no_change(shop, dtype):
+    fine = {
+        name: made.noise(values.shape, 0.02, at)
+        for at, (name, values) in enumerate(shop.weights.items())
+    }
+    shop.base = made.save(shop.folder / "fine", fine, dtype)
+    loaded = made.rounded(made.rounded(fine, dtype))
+    shop.tune(merged(loaded, lora(loaded, 4)))
+    result = shop.extract()
+    assert (result["verdict"], result["rank"]) == ("low-rank", 4)
+    assert shop.verify()["passed"]
+    shop.tuned = made.save(shop.folder / "cast", loaded, dtype)
+    assert shop.extract(out=shop.folder / "none")["verdict"] == "identical"
+
+
+@pytest.mark.parametrize("decay", [0.6, 0.7, 0.8])
+def test_an_adapter_whose_spectrum_fades_into_the_noise_passes_verify(shop, decay):
+    fading = decay ** numpy.arange(24, dtype="f4")
+    factors = lora(shop.weights, 24, size=0.02)
+    shop.tune(merged(shop.weights, {name: (b * fading, a) for name, (b, a) in factors.items()}))
+    assert shop.extract()["verdict"] == "low-rank"
+    assert shop.verify()["passed"]
+
+
 @pytest.mark.parametrize("dtype", ["BF16", "F16", "F32"])
 def test_the_base_in_any_type_is_identical(shop, dtype):
     shop.tune(shop.weights, dtype=dtype, shards=2)
@@ -62,6 +87,7 @@ def test_the_base_in_any_type_is_identical(shop, dtype):
     ("size", "flags", "reason"),
     [
         (0.002, [], "own size"),
+        (0.002, ["--rank", "128"], "own size"),
         (0.002, ["--max-rank", "32"], "more than rank 32 holds"),
         (0.00001, [], "as faint as rounding"),
     ],
@@ -133,7 +159,9 @@ def test_new_weights_get_a_new_name_to_be_served_under(shop):
     shop.tune()
     first = shop.extract(out=shop.folder / "1" / "support")
     assert shop.extract(out=shop.folder / "2" / "support")["name"] == first["name"]
-    shop.tuned = made.save(shop.folder / "next", merged(shop.weights, lora(shop.weights, 4, seed=9)))
+    shop.tuned = made.save(
+        shop.folder / "next", merged(shop.weights, lora(shop.weights, 4, seed=9))
+    )
     second = shop.extract(out=shop.folder / "3" / "support")
     assert second["name"].startswith("support-")
     assert second["name"] != first["name"]

@@ -82,7 +82,9 @@ def offsets_outside(shop):
 
 
 def index_climbs_out(shop):
-    (shop.tune(shards=2) / INDEX).write_text(json.dumps({"weight_map": {QUERY: f"../base/{WEIGHTS}"}}))
+    (shop.tune(shards=2) / INDEX).write_text(
+        json.dumps({"weight_map": {QUERY: f"../base/{WEIGHTS}"}})
+    )
     return "which is outside its folder"
 
 
@@ -197,6 +199,16 @@ def test_work_that_is_damaged_or_stale_is_done_again(shop):
     result = shop.extract()
     assert (result["resumed_tensors"], result["rank"]) == (0, 6)
     assert contents(shop.folder / "out.partial") == {"notes.txt": b"mine"}
+
+
+def test_another_model_of_the_same_size_and_time_is_not_resumed(shop):
+    weights = shop.tune() / WEIGHTS
+    os.utime(weights, (1, 1))
+    shop.extract("--shard", "0/1")
+    made.write_safetensors(weights, merged(shop.weights, lora(shop.weights, 6)))
+    os.utime(weights, (1, 1))
+    result = shop.extract()
+    assert (result["resumed_tensors"], result["rank"]) == (0, 6)
 
 
 def test_a_merge_does_not_run_beside_a_shard(shop):

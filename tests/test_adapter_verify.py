@@ -40,6 +40,24 @@ def test_tensors_under_another_prefix_fail_although_engines_load_them(shop):
     assert check["residual"] == check["change"]
 
 
+@pytest.mark.parametrize(
+    ("config", "left_out"),
+    [
+        ({"target_modules": ["q_proj"]}, True),
+        ({"target_modules": r".*\.self_attn\..*"}, True),
+        ({"exclude_modules": ["v_proj"]}, True),
+        ({"layers_to_transform": [1]}, True),
+        ({"target_modules": ".*_proj", "layers_to_transform": [0, 1]}, False),
+        ({"target_modules": "all-linear"}, False),
+    ],
+)
+def test_factors_that_the_config_leaves_out_fail(shop, config, left_out):
+    factors = lora(shop.weights, 4)
+    shop.tune(merged(shop.weights, factors))
+    faults = shop.verify(made.save_adapter(shop.out, factors, **config))["faults"]
+    assert ["adapter_config.json leaves out" in fault for fault in faults] == [True] * left_out
+
+
 def test_a_change_that_the_adapter_lacks_is_named(shop):
     factors = lora(shop.weights, 4)
     shop.tune(merged(shop.weights, factors) | {made.NORM: shop.weights[made.NORM] * 1.01})

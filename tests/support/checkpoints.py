@@ -137,7 +137,8 @@ def save_adapter(folder, factors, prefix="base_model.model.", **config):
         weights |= {f"{module}.lora_A.weight": a, f"{module}.lora_B.weight": b}
     write_safetensors(folder / "adapter_model.safetensors", weights, "F32")
     rank = len(next(iter(factors.values()))[1])
-    usual = {"peft_type": "LORA", "r": rank, "lora_alpha": rank, "target_modules": ["q_proj"]}
+    targets = sorted({name.split(".")[-2] for name in factors})
+    usual = {"peft_type": "LORA", "r": rank, "lora_alpha": rank, "target_modules": targets}
     (folder / "adapter_config.json").write_text(json.dumps(usual | config))
     return folder
 

@@ -25,7 +25,7 @@ _REQUIREMENTS = Path(__file__).with_name("llama-requirements.txt")
 
 
 def model(weights: Path | None = None) -> Path:
-    """The GGUF file, which the first call downloads and converts. `weights` is a fine-tune of it."""
+    """The GGUF file, which the first call downloads and converts, or that of a fine-tune."""
     own = [str(weights)] if weights else []
 
     def convert(folder: Path) -> None:
@@ -43,7 +43,9 @@ def model(weights: Path | None = None) -> Path:
 
 
 @contextmanager
-def llama_server(*, slots: int = 2, flags: Sequence[str] = (), weights: Path | None = None) -> Iterator[str]:
+def llama_server(
+    *, slots: int = 2, flags: Sequence[str] = (), weights: Path | None = None
+) -> Iterator[str]:
     """Yields the URL of a server that computes on one thread."""
     port = free_port()
     command = [

@@ -101,6 +101,7 @@ void sort_tensor(Adapter& adapter, const Tensor& tensor) {
   } else {
     // No base has such a name, as PEFT will find none for it.
     name = "(no base_model.model prefix) " + name;
+    adapter.features.insert(Feature::no_prefix);
   }
   for (const std::string_view tail :
        {".lora_A.weight", ".lora_B.weight", ".lora_embedding_A", ".lora_embedding_B"}) {
@@ -136,6 +137,35 @@ Result<void> check_module(const Adapter::Module& module, double rank) {
                    kSaveAgain);
 }
 
+// PEFT takes a text as a pattern for the whole name, and a list as the names' ends.
+bool selects(const Document& choice, const std::string& module) {
+  if (const std::string pattern = choice.text(); !pattern.empty()) {
+    const RE2 expression(pattern, RE2::Quiet);
+    return RE2::FullMatch(module, expression);
+  }
+  return std::ranges::any_of(choice.items(), [&](const Document& name) {
+    return module == name.text() || module.ends_with("." + name.text());
+  });
+}
+
+bool is_in_layers(const Document& layers, const std::string& module) {
+  static const RE2 kLayer(R"(\.(\d+)\.)");
+  double layer = 0;
+  if (!RE2::PartialMatch(module, kLayer, &layer)) return true;
+  if (layers.number()) return layers.number() == layer;
+  const auto is_own = [&](const Document& one) { return one.number() == layer; };
+  return layers.items().empty() || std::ranges::any_of(layers.items(), is_own);
+}
+
+bool is_targeted(const Document& config, const std::string& module) {
+  const Document targets = config["target_modules"];
+  // A pattern that only Python reads, and PEFT's own choice of modules, cannot be judged here.
+  const bool known =
+      is_set(targets) && targets.text() != "all-linear" && RE2(targets.text(), RE2::Quiet).ok();
+  return (!known || selects(targets, module)) && !selects(config["exclude_modules"], module) &&
+         is_in_layers(config["layers_to_transform"], module);
+}
+
 Result<void> read_modules(Adapter& adapter) {
   Pattern ranks(adapter.config, "rank_pattern", "r");
   Pattern alphas(adapter.config, "alpha_pattern", "lora_alpha");
@@ -145,11 +175,18 @@ Result<void> read_modules(Adapter& adapter) {
     const bool stabilised = adapter.features.contains(Feature::rslora);
     module.scale = alphas.value_for(module_of(name)) / (stabilised ? std::sqrt(rank) : rank);
     adapter.rank = std::max(adapter.rank, module.rank());
+    if (!is_targeted(adapter.config, module_of(name))) {
+      adapter.untargeted.push_back(module_of(name));
+      adapter.features.insert(Feature::untargeted);
+    }
     Tensor weight = module.a;
     weight.name = name;
     const Role role = role_of(weight);
     if (role == Role::side_linear) adapter.features.insert(Feature::side_modules);
     if (role == Role::head || module.embeds) adapter.features.insert(Feature::tables);
+  }
+  if (!is_set(adapter.config["target_modules"])) {
+    adapter.warnings.emplace_back("It has no target_modules, which most engines need.");
   }
   ranks.report(adapter, Feature::rank_pattern);
   alphas.report(adapter, Feature::alpha_pattern);

@@ -32,6 +32,7 @@ struct Adapter {
   // Both by the name of the base's tensor.
   std::map<std::string, Module> modules;
   tensors::Tensors whole;
+  std::vector<std::string> untargeted;  // Modules with factors that the config does not select.
   std::set<Feature> features;
   std::vector<std::string> warnings;
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
+#include <numbers>
 
 #include "base/core/parallel.h"
 #include "io/tensors/digest.h"
@@ -11,6 +12,7 @@
 namespace gputally::adapters {
 namespace {
 
+using tensors::FloatType;
 using tensors::Tensor;
 
 // A block of both tensors, stored and widened, stays in a core's own cache.
@@ -41,6 +43,7 @@ struct Sums {
   double tuned = 0;
   double steps = 0;
   std::uint32_t bits_used = 0;
+  std::uint32_t base_bits_used = 0;
 };
 
 GPUTALLY_VECTORISED Sums subtract_row(const float* base, const float* tuned, float* change,
@@ -51,7 +54,8 @@ GPUTALLY_VECTORISED Sums subtract_row(const float* base, const float* tuned, flo
   float tuneds = 0;
   float steps = 0;
   std::uint32_t bits_used = 0;
-#pragma omp simd reduction(+ : changes, bases, tuneds, steps) reduction(| : bits_used)
+  std::uint32_t base_bits = 0;
+#pragma omp simd reduction(+ : changes, bases, tuneds, steps) reduction(| : bits_used, base_bits)
   for (std::size_t index = 0; index < count; ++index) {
     const auto bits = std::bit_cast<std::uint32_t>(tuned[index]);
     const auto step = std::bit_cast<float>(bits & kExponent);
@@ -61,10 +65,11 @@ GPUTALLY_VECTORISED Sums subtract_row(const float* base, const float* tuned, flo
     tuneds += tuned[index] * tuned[index];
     steps += step * step;
     bits_used |= bits;
+    base_bits |= std::bit_cast<std::uint32_t>(base[index]);
     column_steps[index] += step * step;
     change[index] = delta;
   }
-  return {changes, bases, tuneds, steps, bits_used};
+  return {changes, bases, tuneds, steps, bits_used, base_bits};
 }
 
 // One tensor's block, stored and widened.
@@ -101,6 +106,7 @@ void add(Sums& total, const Sums& more) {
   total.tuned += more.tuned;
   total.steps += more.steps;
   total.bits_used |= more.bits_used;
+  total.base_bits_used |= more.base_bits_used;
 }
 
 class Subtraction {
@@ -130,9 +136,22 @@ class Subtraction {
   }
 
  private:
+  // A model may be loaded in one type and saved in another, and that is no change.
   [[nodiscard]] bool is_equal() const {
-    if (base_.type() == tuned_.type()) return old_.bytes == new_.bytes;
-    return narrowed(*tuned_.type(), old_.values) == new_.bytes;
+    if (base_.type() == tuned_.type() && old_.bytes == new_.bytes) return true;
+    if (!base_.type()) return false;
+    constexpr std::size_t kGlance = 64;
+    constexpr FloatType kLoadedAs[] = {FloatType::f32, FloatType::bf16, FloatType::f16};
+    const std::size_t count = old_.values.size();
+    return std::ranges::any_of(kLoadedAs, [&](FloatType type) {
+      return starts_as_cast(type, std::min(kGlance, count)) && starts_as_cast(type, count);
+    });
+  }
+
+  [[nodiscard]] bool starts_as_cast(FloatType through, std::size_t count) const {
+    std::vector<float> loaded(count);
+    widen(through, narrowed(through, std::span(old_.values).first(count)).data(), loaded);
+    return new_.bytes.starts_with(narrowed(*tuned_.type(), loaded));
   }
 
   void add_rows(Part& part, bool equal, std::size_t first) {
@@ -172,6 +191,19 @@ double rounding_error(std::uint32_t bits_used) {
   if (unused >= 13) step = 0x1p-10;
   if (unused >= 16) step = 0x1p-7;
   return step / std::sqrt(12.0);
+}
+
+// A finer base was most likely cast when it was loaded, and then rounded again by the merge.
+double merging_error(const Sums& sums) {
+  const double once = rounding_error(sums.bits_used);
+  return rounding_error(sums.base_bits_used) < once ? std::numbers::sqrt2 * once : once;
+}
+
+// Each of the two is rounded by 0.17% in bf16. This is a tenth more than their sum, to be safe.
+double factor_error(const Tensor& tuned) {
+  constexpr double kInBf16 = 0.0026;
+  if (tuned.type() == FloatType::f32) return 0;
+  return tuned.type() == FloatType::f16 ? kInBf16 / 8 : kInBf16;
 }
 
 Result<void> check_finite(double sum, const Tensor& tensor) {
@@ -232,12 +264,13 @@ Result<Difference> subtract(const Tensor& base, const Tensor& tuned, MatrixView 
   }
   // Independent noise peaks near the length of its heaviest row plus that of its heaviest column.
   const double peak = std::sqrt(all.heaviest_row) + std::sqrt(std::ranges::max(all.column_steps));
-  const double error = rounding_error(all.sums.bits_used);
+  const double error = merging_error(all.sums);
   return Difference{.change = std::sqrt(all.sums.change),
                     .base_size = std::sqrt(all.sums.base),
                     .tuned_size = std::sqrt(all.sums.tuned),
                     .rounding = error * std::sqrt(all.sums.steps),
                     .rounding_peak = error * peak,
+                    .factor_error = factor_error(tuned),
                     .base_digest = digest_from(base, all.base_digests),
                     .tuned_digest = digest_from(tuned, all.tuned_digests)};
 }

@@ -17,6 +17,8 @@ struct Difference {
   double rounding = 0;
   // and about the largest singular value that such noise can have.
   double rounding_peak = 0;
+  // The share of a product that is lost by storing both its factors in the tuned one's type.
+  double factor_error = 0;
   std::string base_digest;
   std::string tuned_digest;
 

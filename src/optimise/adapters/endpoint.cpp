@@ -168,6 +168,9 @@ Result<Source> find_source(const Endpoint& endpoint, bool is_adapter, std::strin
     const bool is_namesake = entry.choice.contains("lora") && !of_kind;
     if (endpoint.model.empty() ? of_kind : named && !is_namesake) fitting.push_back(entry);
   }
+  if (std::ranges::count(fitting, endpoint.model, &Catalogue::Entry::name) == 1) {
+    return Source{server, *std::ranges::find(fitting, endpoint.model, &Catalogue::Entry::name)};
+  }
   if (fitting.size() == 1) return Source{server, fitting.front()};
   const std::string wanted = is_adapter ? "adapter" : "model";
   return bad_input(

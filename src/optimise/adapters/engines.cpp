@@ -30,6 +30,8 @@ constexpr Row kRows[] = {
     {Feature::added_tokens, "added tokens", {yes, no, no, no}},
     {Feature::tables, "LoRA on the embedding or head", {yes, yes, unknown, yes}},
     {Feature::side_modules, "LoRA outside the decoder's layers", {yes, unknown, unknown, unknown}},
+    {Feature::untargeted, "factors that its own config leaves out", {wrong, unknown, unknown, yes}},
+    {Feature::no_prefix, "names without base_model.model", {wrong, unknown, unknown, unknown}},
     {Feature::high_rank, "a rank above 512", {yes, no, yes, yes}},
     {Feature::other_family, "this family of model", {yes, unknown, unknown, unknown}},
 };

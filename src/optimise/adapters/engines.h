@@ -31,6 +31,8 @@ enum class Feature : std::uint8_t {
   added_tokens,
   tables,  // LoRA on the embedding or the head.
   side_modules,
+  untargeted,
+  no_prefix,
   high_rank,     // Above the most that vLLM has room for.
   other_family,  // Not among those whose layers we can name in GGUF.
 };

@@ -15,7 +15,7 @@ namespace gputally::adapters {
 namespace {
 
 // Raise it when saved work would mean something else.
-constexpr int kWorkVersion = 1;
+constexpr int kWorkVersion = 2;
 
 struct Inputs {
   Model base;
@@ -32,23 +32,33 @@ Result<Inputs> open_inputs(const ExtractRequest& request) {
     pair.factors_would_load = factors_would_load(pair, request.engines);
   }
   inputs.settings = TRY(changed_settings(inputs.base, inputs.tuned));
-  if (request.engines.contains(Engine::llama_cpp) && !gguf_architecture(inputs.base.family)) {
+  if (!request.engines.contains(Engine::llama_cpp)) return inputs;
+  if (!gguf_architecture(inputs.base.family)) {
     return bad_input(fmt::format("{}: GGUF is not written for model_type \"{}\"",
                                  (request.base / "config.json").string(), inputs.base.family),
                      "It is for llama, mistral, qwen2 and qwen3. For others, leave out --gguf and "
                      "run llama.cpp's convert_lora_to_gguf.py on the adapter.");
   }
+  // Now, and not after hours of work.
+  for (const Pair& pair : inputs.pairs) {
+    if (pair.role == Role::linear) TRY(gguf_place(inputs.base, pair));
+  }
   return inputs;
 }
 
-// Without paths, which may differ between the pods that share the work.
-std::string fingerprint_of(const Inputs& inputs, const RankSearch& search) {
+// Without paths, which may differ between the pods that share the work. Images give all their files
+// one time, so the start of each tensor is read too.
+Result<std::string> fingerprint_of(const Inputs& inputs, const RankSearch& search) {
+  constexpr std::uint64_t kSampleBytes = 4096;
   std::string all =
       fmt::format("{} {} {} {}", kWorkVersion, search.most, search.fixed, search.lossy);
   for (const Pair& pair : inputs.pairs) {
     all += fmt::format("\n{} {}", pair.name, pair.may_be_factored());
     for (const tensors::Tensor* tensor : {&pair.base, &pair.tuned}) {
-      all += fmt::format(" {} {} {}", tensor->offset, tensor->file->size, tensor->file->modified);
+      std::string sample(std::min(tensor->bytes, kSampleBytes), '\0');
+      TRY(tensor->file->read(tensor->offset, sample));
+      all += fmt::format(" {} {} {} {}", tensor->offset, tensor->file->size, tensor->file->modified,
+                         tensors::digest_of(sample));
     }
   }
   return tensors::digest_of(all);
@@ -119,8 +129,8 @@ Result<Extraction::Written> write(const ExtractRequest& request, const Inputs& i
     manifest.notes.push_back(change.words);
   }
   TRY(write_manifest(draft, contents, manifest));
-  TRY(work.publish());
   adapter.folder = full_path(request.out);
+  TRY(work.publish());
   const Offer offer = adapter.offer(&inputs.base);
   return Extraction::Written{offer.folder, offer.name, adapter.digest, adapter.bytes,
                              loadings_of(offer)};
@@ -152,8 +162,9 @@ Path full_path(const Path& path) {
 
 Result<Extraction> extract(const ExtractRequest& request) {
   const Inputs inputs = TRY(open_inputs(request));
-  const WorkFolder work = TRY(WorkFolder::open(
-      full_path(request.out), fingerprint_of(inputs, request.search), /*shared=*/false));
+  const std::string fingerprint = TRY(fingerprint_of(inputs, request.search));
+  const WorkFolder work =
+      TRY(WorkFolder::open(full_path(request.out), fingerprint, /*shared=*/false));
   Result<Extraction> extraction = finish(request, inputs, work);
   // After a full disk the work is worth keeping. After bad input the inputs will change.
   if (extraction || extraction.error().kind == Error::Kind::bad_input) {
@@ -167,8 +178,9 @@ Result<Extraction> extract(const ExtractRequest& request) {
 Result<ShardResult> extract_shard(const ExtractRequest& request, std::size_t index,
                                   std::size_t count) {
   const Inputs inputs = TRY(open_inputs(request));
-  const WorkFolder work = TRY(WorkFolder::open(
-      full_path(request.out), fingerprint_of(inputs, request.search), /*shared=*/true));
+  const std::string fingerprint = TRY(fingerprint_of(inputs, request.search));
+  const WorkFolder work =
+      TRY(WorkFolder::open(full_path(request.out), fingerprint, /*shared=*/true));
   // Dealt out by size, or one shard might get the same large matrix of every layer.
   std::vector<std::size_t> by_size = every_index(inputs);
   std::ranges::stable_sort(by_size, std::greater<>(),

@@ -20,6 +20,10 @@ constexpr Renaming kLayers[] = {
 Result<std::size_t> heads_of(const Model& base, const Pair& pair, std::string_view kind) {
   std::optional<double> heads = base.config["num_key_value_heads"].number();
   if (kind == "q_proj" || !heads) heads = base.config["num_attention_heads"].number();
+  if (!heads) {
+    return bad_input((base.folder / "config.json").string() + ": has no num_attention_heads",
+                     "GGUF needs it. Check that this is the model's own config.json.");
+  }
   const std::uint64_t rows = pair.base.shape[0];
   if (heads >= 1 && heads <= static_cast<double>(rows)) {
     const auto count = static_cast<std::size_t>(*heads);

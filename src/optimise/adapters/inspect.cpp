@@ -158,6 +158,9 @@ Result<Inspection> inspect_adapter(const InspectRequest& request) {
   } else if (request.candidates.empty()) {
     inspection.notes.emplace_back(
         "Give its base with --candidate, to check its tensors' names and size a pool.");
+  } else if (!base) {
+    inspection.notes.emplace_back(
+        "It fits no candidate. On one of those an engine may load it and do nothing with it.");
   }
   const Offer offer = adapter.offer(base ? &*base : nullptr);
   inspection.adapter = {.method = adapter.config["peft_type"].text(),

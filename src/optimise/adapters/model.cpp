@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <initializer_list>
+#include <ranges>
 
 #include "io/tensors/checkpoint.h"
 #include "io/tensors/digest.h"
@@ -58,6 +59,12 @@ Result<Tensor> counterpart(const Tensor& tensor, const Model& other) {
                    kWrongBase);
 }
 
+// Query, key and value side by side, stored [in, out].
+bool is_gpt2_attention(const Tensor& tensor) {
+  return tensor.name.ends_with(".c_attn.weight") && tensor.shape.size() == 2 &&
+         tensor.shape[1] == 3 * tensor.shape[0];
+}
+
 Result<void> check_comparable(const Pair& pair) {
   const bool is_table = pair.role == Role::embedding || pair.role == Role::head;
   const bool other_tokens = is_table && pair.base.shape.size() == 2 &&
@@ -76,8 +83,10 @@ Result<void> check_comparable(const Pair& pair) {
 
 Result<Document> read_document(const Path& path) {
   if (!tensors::is_present(path)) return Document();
-  return kube::parse_object(TRY(tensors::read_whole(path, kube::kMostObjectBytes >> 20U)),
-                            path.string());
+  const std::string text = TRY(tensors::read_whole(path, kube::kMostObjectBytes >> 20U));
+  Result<Document> document = kube::parse_object(text, path.string());
+  if (!document) document.error().hint = "It must be a JSON object, without NaN or Infinity.";
+  return document;
 }
 
 Result<Model> Model::open(const Path& folder) {
@@ -88,6 +97,10 @@ Result<Model> Model::open(const Path& folder) {
                      "Copy it from where the weights came from.");
   }
   model.family = model.config["model_type"].text();
+  if (model.family.empty()) {
+    model.family =
+        std::ranges::any_of(stored | std::views::values, is_gpt2_attention) ? "gpt2" : "unknown";
+  }
   for (auto& [name, tensor] : stored) {
     if (is_recomputed(tensor)) continue;
     // The first GPT-2 checkpoints were saved without their head, and so without this prefix.

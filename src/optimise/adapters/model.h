@@ -26,7 +26,9 @@ struct Model {
   static Result<Model> open(const Path& folder);
 
   // GPT-2 stores a layer as [in, out], and the others as [out, in].
-  [[nodiscard]] bool stores_transposed() const { return family == "gpt2"; }
+  [[nodiscard]] bool stores_transposed() const {
+    return family == "gpt2" || family == "openai-gpt";
+  }
   // Null where the model has none.
   [[nodiscard]] const tensors::Tensor* embedding() const;
   // The embedding, where the two are tied.
@@ -59,7 +61,7 @@ struct Pair {
   Role role = Role::other;
   tensors::Tensor base;
   tensors::Tensor tuned;
-  bool tied = false;  // An embedding or head that in either model is the other too.
+  bool tied = false;               // An embedding or head that in either model is the other too.
   bool factors_would_load = true;  // If not, it is only compared, and so never held whole.
 
   // Only embeddings and heads may differ, by added tokens.

@@ -12,11 +12,12 @@ constexpr double kLeastFall = 1.5;
 }  // namespace
 
 double Spectrum::residual(std::size_t rank) const {
-  double squares = difference.change * difference.change;
+  double kept = 0;
   for (std::size_t index = 0; index < std::min(rank, values.size()); ++index) {
-    squares -= double{values[index]} * values[index];
+    kept += double{values[index]} * values[index];
   }
-  return std::sqrt(std::max(squares, 0.0));
+  const double left = std::max(difference.change * difference.change - kept, 0.0);
+  return std::hypot(std::sqrt(left), difference.factor_error * std::sqrt(kept));
 }
 
 bool Spectrum::fits(std::size_t rank) const {

@@ -20,7 +20,7 @@ struct Spectrum {
   Difference difference;
   std::vector<float> values;
 
-  // What the best adapter of that rank leaves.
+  // What the best adapter of that rank leaves, once it is stored.
   [[nodiscard]] double residual(std::size_t rank) const;
   [[nodiscard]] bool fits(std::size_t rank) const;
 

@@ -139,24 +139,27 @@ class Judge {
   void check_worth(const std::vector<Pair>& pairs) {
     double change = 0;
     double values = 0;
-    double factor_values = 0;
+    double sides = 0;
+    std::size_t needed = 0;  // Which --rank does not change.
     for (std::size_t index = 0; index < pairs.size(); ++index) {
       if (!decision_.tensors[index].is_factored()) continue;
       const tensors::Shape& shape = pairs[index].base.shape;
       change = std::hypot(change, *decision_.tensors[index].change);
       values += static_cast<double>(shape[0] * shape[1]);
-      factor_values += static_cast<double>(decision_.rank * (shape[0] + shape[1]));
+      sides += static_cast<double>(shape[0] + shape[1]);
+      needed = std::max(needed, *decision_.tensors[index].rank);
     }
+    const double factor_values = static_cast<double>(needed) * sides;
     const double residual = decision_.total(&Outcome::residual);
     if (residual > kMostResidualShare * change) {
       decision_.reasons.push_back(fmt::format(
           "The changes are as faint as rounding, and rank {} leaves {} of them unexplained.",
           decision_.rank, render::percent(residual / change)));
-    } else if (2 * factor_values > values && !search_.fixed) {
+    } else if (2 * factor_values > values) {
       // Every matrix fits at some rank.
       decision_.reasons.push_back(
           fmt::format("It takes rank {}, at which the factors are {} of the matrices' own size.",
-                      decision_.rank, render::percent(factor_values / values)));
+                      needed, render::percent(factor_values / values)));
     }
   }
 

@@ -15,6 +15,8 @@ namespace gputally::adapters {
 namespace {
 
 constexpr std::size_t kMostNames = 2;
+// Extraction estimates what is measured here, and an adapter on its very limit must still pass.
+constexpr double kMeasuredMargin = 1.01 * kFloorMargin;
 
 double norm_of(MatrixView matrix) {
   double squares = 0;
@@ -89,7 +91,7 @@ void conclude(WeightCheck& check, double most_residual) {
   bool resized = false;
   for (WeightCheck::Tensor& tensor : check.tensors) {
     const double allowed =
-        std::max(kFloorMargin * tensor.noise_floor, most_residual * tensor.change.value_or(0));
+        std::max(kMeasuredMargin * tensor.noise_floor, most_residual * tensor.change.value_or(0));
     tensor.passed = tensor.residual && *tensor.residual <= allowed;
     if (!tensor.passed) failed.push_back(tensor.name);
     resized = resized || !tensor.change;
@@ -130,6 +132,10 @@ Result<WeightCheck> check_weights(const WeightRequest& request) {
   WeightCheck check{.notes = adapter.warnings};
   for (const SettingChange& change : TRY(changed_settings(base, tuned))) {
     check.notes.push_back(change.words);
+  }
+  if (!adapter.untargeted.empty()) {
+    check.faults.push_back(fmt::format("{} leaves out {}, so PEFT would not apply all of it.",
+                                       kConfigFile, list_names(adapter.untargeted, kMostNames)));
   }
   Adapter fitting = adapter;
   if (const std::vector<std::string> strays = adapter.strays(base); !strays.empty()) {

@@ -24,6 +24,7 @@ constexpr std::pair<const char*, double Difference::*> kNumbers[] = {
     {"change", &Difference::change},
     {"rounding", &Difference::rounding},
     {"rounding_peak", &Difference::rounding_peak},
+    {"factor_error", &Difference::factor_error},
 };
 
 tensors::Outgoing outgoing(std::string name, tensors::Shape shape,
