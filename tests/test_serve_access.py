@@ -147,6 +147,8 @@ def test_each_role_does_only_its_part(demo):
         (["--tokens", "/nowhere"], "/nowhere"),
         (["--tokens", "/dev/null"], "/dev/null"),
         (["--config", "/nowhere"], "/nowhere"),
+        (["--token-prices", "/nowhere"], "/nowhere"),
+        (["--opencost", "/dev/null"], "/dev/null"),
         (["--prometheus", "localhost"], "URL"),
         (["--every", "5m"], "--prometheus"),
     ],

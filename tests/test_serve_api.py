@@ -78,6 +78,8 @@ def test_a_route_gives_what_its_command_prints(gputally, flags, server, command,
         ("/api/v1/report?last=%zz", 400, "is not encoded"),
         ("/api/v1/report?team=a%00b", 400, "control characters"),
         ("/api/v1/report?month=2020-01", 400, "no GPU metrics"),
+        ("/api/v1/report?team=,&by=pod", 400, "has no value"),
+        ("/fleet?format=json", 400, "no such download"),
         ("/allocation", 400, "window"),
         (f"/allocation?{WINDOW}&step=1m", 400, "whole hours"),
         ("/v1/traces", 405, "POST"),
@@ -88,6 +90,10 @@ def test_a_bad_request_is_told_why(server, path, status, words):
     answer = server.ask(path)
     assert answer.status == status
     assert words in json.loads(answer.body)["message"]
+
+
+def test_an_old_ledger_shows_its_last_outcomes(server):
+    assert server.json("/outcomes?format=json")["total"]["attempts"] == 2
 
 
 def test_the_openapi_file_is_valid_and_true(server, tmp_path):

@@ -97,6 +97,23 @@ def test_a_bad_or_huge_upload_is_refused_whole(server):
     )
 
 
+def dated(request, start, end):
+    span = request["resourceSpans"][0]["scopeSpans"][0]["spans"][0]
+    span |= {"startTimeUnixNano": str(start), "endTimeUnixNano": str(end)}
+    return request
+
+
+def test_a_wrong_clock_neither_stalls_an_exporter_nor_stops_reports(server):
+    assert server.post("/v1/traces", dated(export(1), 0, 0)).status == 400
+    in_microseconds = int(time.time() * 10**6)
+    assert (
+        server.post("/v1/traces", dated(export(2), in_microseconds, in_microseconds)).status == 200
+    )
+    assert server.post("/v1/traces", export(3)).status == 200
+    assert totals(server)["input_tokens"] == 1000
+    assert "exporter's clock" in server.text("/api/v1/outcomes")
+
+
 def test_what_could_not_be_stored_is_not_acknowledged(server, tmp_path):
     refuse = "CREATE TRIGGER full BEFORE INSERT ON traces BEGIN SELECT raise(ABORT, 'full'); END"
     ledgers.sql(tmp_path / "l.db", refuse)

@@ -15,7 +15,7 @@ Filter::Miss miss(std::string_view noun, const std::string& wanted,
                   const std::set<std::string>& seen) {
   const std::string cause =
       fmt::format("{} \"{}\" held no GPU in this window", noun, printable(wanted));
-  if (seen.empty()) return {cause, "No pod held one; try another window."};
+  if (seen.empty()) return {cause, "Check its spelling, or try another window."};
   const std::vector<std::string> names(seen.begin(), seen.end());
   std::string hint = fmt::format("Those that did: {}.", list_names(names, 10));
   if (const auto nearest = nearest_name(wanted, names)) {

@@ -85,6 +85,19 @@ Interval extent_of(const traces::Activity& activity, const Question& question) {
   return has_files ? hull(extent, question.usage->facts().default_window) : extent;
 }
 
+// A ledger keeps what a wrong clock sent, and one such span must not stop every report.
+void drop_misdated(traces::Activity& activity, Instant now) {
+  const Interval believable{now - (3600 * kDay), now + kDay};
+  const auto is_believable = [&](const traces::Trace& trace) {
+    return believable.contains(trace.interval.start) && believable.contains(trace.interval.end);
+  };
+  if (std::ranges::none_of(activity.traces, is_believable)) return;
+  if (std::erase_if(activity.traces, std::not_fn(is_believable)) == 0) return;
+  activity.warnings.emplace_back(
+      "Traces dated in the future or ten years ago are left out. Check their exporter's clock, "
+      "and that it sends nanoseconds.");
+}
+
 bool has_infrastructure(const Question& question) {
   return (question.usage != nullptr && !question.tariff.prices.empty()) ||
          !question.opencost.empty();
@@ -104,6 +117,10 @@ Result<Happened> read_what_happened(const Question& question) {
   if (!window && is_empty(activity) && !has_only_other_spans) {
     return bad_input("the input holds no spans, calls or batch results",
                      "Give traces, a table of calls, or --outcomes with workload and time.");
+  }
+  if (!window && !inputs.ledger.empty() &&
+      extent_of(activity, question).length() > kLongestWindow) {
+    drop_misdated(activity, question.now);
   }
   if (!window) window = extent_of(activity, question);
   if (!question.window.empty() && inputs.window == kAllTime) {
@@ -177,15 +194,22 @@ Result<void> add_bill(const Question& question, Interval window,
   return {};
 }
 
+bool is_local(const std::string& place) {
+  return place.starts_with("localhost:") || place.starts_with("127.0.0.1:");
+}
+
+bool is_url(const std::string& place) {
+  return is_local(place) || place.contains("://");
+}
+
 Result<std::vector<opencost::Allocation>> read_allocations(const Question& question,
                                                            Interval window) {
   std::vector<opencost::Allocation> all;
   for (const std::string& place : question.opencost) {
     std::vector<opencost::Allocation> some;
-    const bool is_local = place.starts_with("localhost:") || place.starts_with("127.0.0.1:");
-    if (is_local || place.contains("://")) {
+    if (is_url(place)) {
       TRY(check_length(window));
-      const std::string url = is_local ? "http://" + place : place;
+      const std::string url = is_local(place) ? "http://" + place : place;
       some = TRY(opencost::fetch(url, window, question.opencost_client));
     } else {
       some = TRY(opencost::parse(TRY(read_whole(place, opencost::kMostBytes)), place));
@@ -196,6 +220,14 @@ Result<std::vector<opencost::Allocation>> read_allocations(const Question& quest
 }
 
 }  // namespace
+
+Result<void> check_files(const Question& question) {
+  TRY(read_prices(question));
+  for (const std::string& place : question.opencost) {
+    if (!is_url(place)) TRY(opencost::parse(TRY(read_whole(place, opencost::kMostBytes)), place));
+  }
+  return {};
+}
 
 Result<outcomes::Report> answer(const Question& question, const queries::Listeners& listeners) {
   const token_prices::PriceBook book = TRY(read_prices(question));

@@ -33,6 +33,9 @@ struct Question {
   outcomes::Request request;
 };
 
+// Reads the files of prices and allocations, so that a server can refuse to start without them.
+Result<void> check_files(const Question& question);
+
 Result<outcomes::Report> answer(const Question& question, const queries::Listeners& listeners);
 
 }  // namespace gputally::outcome_report

@@ -66,9 +66,11 @@ void add_all(std::vector<Note>& notes, std::string term, const std::vector<std::
 }  // namespace
 
 std::vector<Fact> facts_of(const waste::Report& report) {
+  const Fact cards{"Cards freed", whole(report.total.gpus_freed), "of " + whole(report.gpus),
+                   "not needed even at the peak"};
+  if (!report.whole_fleet) return {idle_fact(report), cards};
   return {idle_fact(report),
-          {"Cards freed", whole(report.total.gpus_freed), "of " + whole(report.gpus),
-           "not needed even at the peak"},
+          cards,
           {"Whole nodes freed", whole(report.total.nodes_freed),
            "of " + whole(std::ssize(report.nodes)), "after repacking what is left"},
           cash_fact(report)};

@@ -42,6 +42,10 @@ Result<void> Asking::read_flags(cli::PricingFlags& pricing, cli::OutputFlags& ou
   const Query flags = query.without({"cluster", "closed", "subject", "workload", "pod", "node"});
   std::vector<std::string> arguments = {"gputally"};
   for (const auto& [name, value] : flags.fields()) {
+    // The parser would take the next argument for the value of an empty list.
+    if (!value.empty() && value.find_first_not_of(", ") == std::string::npos) {
+      return bad_input(name + ": has no value", "Give one, or leave the parameter out.");
+    }
     arguments.push_back(std::string("--").append(name).append("=").append(value));
   }
   std::vector<const char*> pointers(arguments.size());

@@ -5,12 +5,12 @@
 
 #include <csignal>
 #include <cstdlib>
-#include <filesystem>
 #include <thread>
 
 #include "account/ledger/schema.h"
 #include "app/cli/flag_values.h"
 #include "app/cli/scratch_folder.h"
+#include "app/outcome_report/question.h"
 #include "app/server/collector.h"
 #include "app/server/demo_ledger.h"
 #include "app/server/server.h"
@@ -91,14 +91,17 @@ Result<Options> options_of(const Flags& flags) {
   TRY(cli::read_flag("--every", flags.every, parse_duration, options.every));
   TRY(cli::read_flag("--request-timeout", flags.request_time, parse_duration,
                      options.request_time));
-  for (const std::string& path : options.token_price_files) {
-    std::error_code unreadable;
-    if (std::filesystem::is_regular_file(path, unreadable)) continue;
-    return bad_input(fmt::format("--token-prices: {} is not a file", path), "Check its name.");
-  }
   TRY(check_access(flags, options));
   TRY(check_source(flags, options));
   return options;
+}
+
+Result<void> check_outcome_files(const Options& options, const Settings& settings) {
+  outcome_report::Question question;
+  question.tariff = TRY(options.pricing.configured_by(settings.config_text)).tariff;
+  question.token_price_files = options.token_price_files;
+  question.opencost = options.opencost;
+  return outcome_report::check_files(question);
 }
 
 // One that is there is left as it is until something is written, so it may be read-only.
@@ -131,6 +134,7 @@ Result<Exit> run(const Flags& flags) {
   }
   Watch watch(options);
   TRY(watch.load());
+  TRY(check_outcome_files(options, *watch.settings()));
   TRY(make_sure_of(options.ledger));
 
   prepare_process();

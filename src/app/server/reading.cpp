@@ -1,11 +1,14 @@
 #include "app/server/reading.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 
 #include "app/server/frame.h"
 #include "app/server/narrowing.h"
 #include "app/server/responses.h"
 #include "app/terminal/messages.h"
+#include "base/core/text.h"
 
 namespace gputally::server {
 namespace {
@@ -38,9 +41,20 @@ Refused refused_for(const Error& error, const Query& query, const Viewer& viewer
       false};
 }
 
+bool has_format(const Route& route, const std::string& format) {
+  if (!route.is_page() || format.empty() || format == "html") return true;
+  return std::ranges::find(route.downloads, format) != route.downloads.end();
+}
+
 std::expected<Document, Refused> work_out(const Reading& reading, const Query& query, Instant now) {
   if (asks_for_other_teams(query, reading.viewer)) {
     return std::unexpected(Refused{403, {.message = "that is not your team"}, false});
+  }
+  if (!has_format(reading.route, lower_case(query.get("format")))) {
+    return std::unexpected(
+        Refused{400,
+                {.message = "format: this page has no such download",
+                 .hint = fmt::format("It has {}.", fmt::join(reading.route.downloads, " and "))}});
   }
   const Asking asking{.options = reading.options,
                       .config_text = reading.config_text,

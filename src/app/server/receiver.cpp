@@ -52,10 +52,23 @@ Response acknowledge(const Request& request, const std::vector<std::string>& war
           .body = fmt::format(R"({{"partialSuccess":{{"errorMessage":{}}}}})", json_text(warning))};
 }
 
-Result<void> store(const std::string& path, traces::Recording& recording) {
-  sql::Database database = TRY(ledger::open_ledger(path, ledger::Access::collect));
-  TRY(ledger::store_traces(database, recording));
-  return {};
+// An exporter sends the batch again after a 503, and drops it after a 400 or 500.
+Response ask_to_retry(const Request& request, const Error& cause) {
+  cli::print_error(cause);
+  return refuse(request, 503,
+                {.message = "nothing was stored", .hint = "The server's log says why."});
+}
+
+Response store(const Request& request, const std::string& path, traces::Recording& recording) {
+  Result<sql::Database> database = ledger::open_ledger(path, ledger::Access::collect);
+  if (!database) return ask_to_retry(request, database.error());
+  const Result<ledger::TraceChanges> stored = ledger::store_traces(*database, recording);
+  if (stored) return acknowledge(request, recording.notices.warnings());
+  // Such as a span without a time. What is wrong with the ledger starts with its name.
+  const Error& error = stored.error();
+  const bool in_body =
+      error.kind == Error::Kind::bad_input && !error.message.starts_with(database->path());
+  return in_body ? refuse(request, 400, error) : ask_to_retry(request, error);
 }
 
 }  // namespace
@@ -90,13 +103,7 @@ Response receive(const Request& request, const Options& options, const Calendar&
     return refuse(request, 413,
                   {.message = "the body unpacks to over 64 MiB", .hint = "Send smaller batches."});
   }
-  if (const Result<void> stored = store(options.ledger, recording); !stored) {
-    cli::print_error(stored.error());
-    // An exporter sends the batch again after a 503, and drops it after a 500.
-    return refuse(request, 503,
-                  {.message = "nothing was stored", .hint = "The server's log says why."});
-  }
-  return acknowledge(request, recording.notices.warnings());
+  return store(request, options.ledger, recording);
 }
 
 }  // namespace gputally::server

@@ -53,12 +53,42 @@ void keep_to_teams(waste::Report& report, const Viewer& viewer) {
   std::erase_if(report.findings,
                 [](const waste::Finding& finding) { return finding.owner.empty(); });
   report.nodes.clear();
+  report.whole_fleet = false;
   report.total.nodes_freed = report.total.nodes_without_cash = 0;
   report.total.cash_saved_per_month.reset();
   report.scope.warnings = {fmt::format(
       "This plan is for the workloads of {} alone. Nodes freed and cash saved depend on "
       "the whole fleet, and are left out.",
       viewer.teams.size() == 1 ? "your team" : "your teams")};
+}
+
+struct Outcomes {
+  Document document;
+  bool is_empty = false;
+};
+
+Result<Outcomes> read_outcomes(const Asking& asking) {
+  cli::OutcomeFlags flags{.token_price_files = asking.options.token_price_files,
+                          .opencost = asking.options.opencost};
+  TRY(asking.read_flags(flags.pricing, flags.output,
+                        [&](cli::Command& command) { flags.declare(command); }));
+  flags.source.ledger = asking.options.ledger;
+  flags.source.ca_file = asking.options.source.ca_file;
+  flags.teams = team_filter(asking.viewer, flags.teams);
+  outcome_report::Question question = TRY(flags.question(TRY(asking.configured(flags.pricing))));
+  question.now = asking.now;
+
+  // A call's part of a self-hosted model depends on everyone's calls. The question has its own
+  // window.
+  cli::PricingFlags any_window = flags.pricing;
+  any_window.window.text = {};
+  const cli::Usage usage = TRY(asking.open_whole(any_window));
+  question.usage = usage.source.get();
+  const outcomes::Report report = TRY(outcome_report::answer(question, asking.listeners()));
+  const queries::ViewOptions options{report.simulated, usage.source->facts().description};
+  return Outcomes{{outcome_report::view(report, flags.rows(), flags.output.format(), options),
+                   flags.output.format_name},
+                  report.total.attempts == 0};
 }
 
 }  // namespace
@@ -160,26 +190,7 @@ Result<Document> waste_report(const Asking& asking) {
 }
 
 Result<Document> outcomes_report(const Asking& asking) {
-  cli::OutcomeFlags flags{.token_price_files = asking.options.token_price_files,
-                          .opencost = asking.options.opencost};
-  TRY(asking.read_flags(flags.pricing, flags.output,
-                        [&](cli::Command& command) { flags.declare(command); }));
-  flags.source.ledger = asking.options.ledger;
-  flags.source.ca_file = asking.options.source.ca_file;
-  flags.teams = team_filter(asking.viewer, flags.teams);
-  outcome_report::Question question = TRY(flags.question(TRY(asking.configured(flags.pricing))));
-  question.now = asking.now;
-
-  // A call's part of a self-hosted model depends on everyone's calls. The question has its own
-  // window.
-  cli::PricingFlags any_window = flags.pricing;
-  any_window.window.text = {};
-  const cli::Usage usage = TRY(asking.open_whole(any_window));
-  question.usage = usage.source.get();
-  const outcomes::Report report = TRY(outcome_report::answer(question, asking.listeners()));
-  const queries::ViewOptions options{report.simulated, usage.source->facts().description};
-  return Document{outcome_report::view(report, flags.rows(), flags.output.format(), options),
-                  flags.output.format_name};
+  return TRY(read_outcomes(asking)).document;
 }
 
 Result<Document> outcomes_page(const Asking& asking) {
@@ -190,8 +201,9 @@ Result<Document> outcomes_page(const Asking& asking) {
   }
   // Traces may be newer than the GPUs' usage, or as old.
   filled.now = asking.options.now();
-  Result<Document> recent = outcomes_report(filled);
-  if (recent || floor_to(filled.now, kHour) <= asking.now) return recent;
+  Result<Outcomes> recent = read_outcomes(filled);
+  const bool has_some = recent && !recent->is_empty;
+  if (has_some || floor_to(filled.now, kHour) <= asking.now) return TRY(std::move(recent)).document;
   filled.now = asking.now;
   return outcomes_report(filled);
 }

@@ -20,7 +20,9 @@ constexpr Duration kLongestSilence = 5 * kSecond;
 Result<Texts> read_all(const std::vector<std::string>& paths) {
   Texts texts;
   for (const std::string& path : paths) {
-    texts.push_back(TRY(config::read_file(path)));
+    Result<std::string> text = config::read_file(path);
+    if (!text) return bad_input(text.error().message, "Check the path.");
+    texts.push_back(*std::move(text));
   }
   return texts;
 }

@@ -179,6 +179,7 @@ struct Report {
   std::vector<Replay> replays;
   std::vector<NodePlan> nodes;
   std::vector<Workload> exempt;  // By their label.
+  bool whole_fleet = true;       // If not, nothing is known of nodes freed or cash saved.
 };
 
 }  // namespace gputally::waste
