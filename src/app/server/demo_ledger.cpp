@@ -25,7 +25,7 @@ Result<void> add_usage(const std::string& path, const demo::Scenario& scenario, 
 
 Result<std::string> saved(const demo::Scenario& scenario, const std::string& name,
                           const std::string& folder) {
-  const std::string path = folder + "/" + name;
+  std::string path = folder + "/" + name;
   TRY(cli::write_result(std::ranges::find(scenario.files, name, &demo::Scenario::File::name)->text,
                         path));
   return path;

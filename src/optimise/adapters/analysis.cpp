@@ -33,7 +33,7 @@ Result<Difference> compare(const Pair& pair, Scratch& scratch, MatrixView& held)
   }
   held =
       pair.may_be_factored() ? scratch.hold(pair.base.shape[0], pair.base.shape[1]) : MatrixView();
-  const Difference difference = TRY(subtract(pair.base, pair.tuned, held));
+  Difference difference = TRY(subtract(pair.base, pair.tuned, held));
   if (difference.change == 0 || !is_unrelated(pair, difference)) return difference;
   return bad_input(
       pair.tuned.place() + " has nothing in common with the base's, so this is the wrong base",

@@ -49,7 +49,7 @@ class Server {
       // SGLang answers an adapter's bare name from the base.
       const bool needs_parent = owner == "sglang" && !parent.empty();
       catalogue.entries.push_back(
-          {name, parent, {{"model", needs_parent ? parent + ":" + name : name}}});
+          {name, parent, {{"model", needs_parent ? fmt::format("{}:{}", parent, name) : name}}});
     }
     return catalogue;
   }

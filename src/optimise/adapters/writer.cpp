@@ -89,6 +89,7 @@ class PeftAdapter {
 
   [[nodiscard]] std::vector<Outgoing> tensors() const {
     std::vector<Outgoing> all;
+    all.reserve(tensors_.size());
     for (const auto& [name, tensor] : tensors_) {
       all.push_back(tensor);
     }
