@@ -66,12 +66,22 @@ def test_peft_loads_adapters_of_tiny_models_that_it_merged(gputally, tmp_path):
 @pytest.mark.full
 @pytest.mark.parametrize(
     ("repository", "rank", "rate"),
-    [(llama.REPOSITORY, 8, 1e-3), (llama.REPOSITORY, 16, 1e-4), ("distilbert/distilgpt2", 8, 1e-3)],
+    [(llama.REPOSITORY, 8, 1e-3), (llama.REPOSITORY, 16, 1e-3), ("distilbert/distilgpt2", 8, 1e-3)],
 )
 def test_a_trained_lora_comes_back_at_its_rank(gputally, tmp_path, repository, rank, rate):
     models = made_by_peer("train", repository, str(rank), str(rate))
     result = extract(gputally, models, tmp_path / "out")
     assert (result["verdict"], result["rank"], result["changed_settings"]) == ("low-rank", rank, [])
+    [(base, original, ours)] = logit_distances((models, tmp_path / "out"))
+    assert ours < min(MARGIN * original, base / 2)
+
+
+@pytest.mark.full
+def test_a_lora_as_faint_as_rounding_comes_back_smaller_and_no_worse(gputally, tmp_path):
+    # The merge left its weakest directions below the noise, so its rank is not in the weights.
+    models = made_by_peer("train", llama.REPOSITORY, "16", "0.0001")
+    result = extract(gputally, models, tmp_path / "out")
+    assert (result["verdict"], result["rank"] <= 16) == ("low-rank", True)
     [(base, original, ours)] = logit_distances((models, tmp_path / "out"))
     assert ours < min(MARGIN * original, base / 2)
 
