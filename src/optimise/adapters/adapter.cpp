@@ -137,16 +137,28 @@ Result<void> check_module(const Adapter::Module& module, double rank) {
                    kSaveAgain);
 }
 
-// PEFT takes a text as a pattern for the whole name, and a list as the names' ends.
-bool selects(const Document& choice, const std::string& module) {
-  if (const std::string pattern = choice.text(); !pattern.empty()) {
-    const RE2 expression(pattern, RE2::Quiet);
-    return RE2::FullMatch(module, expression);
+// target_modules or exclude_modules. PEFT takes a text as a pattern for the whole name, and a list
+// as the names' ends.
+class Choice {
+ public:
+  explicit Choice(Document value) : value_(std::move(value)), pattern_(value_.text(), RE2::Quiet) {}
+
+  // A pattern that only Python reads, and PEFT's own choice of modules, cannot be judged here.
+  [[nodiscard]] bool is_known() const {
+    return is_set(value_) && pattern_.pattern() != "all-linear" && pattern_.ok();
   }
-  return std::ranges::any_of(choice.items(), [&](const Document& name) {
-    return module == name.text() || module.ends_with("." + name.text());
-  });
-}
+
+  [[nodiscard]] bool selects(const std::string& module) const {
+    if (!pattern_.pattern().empty()) return RE2::FullMatch(module, pattern_);
+    return std::ranges::any_of(value_.items(), [&](const Document& name) {
+      return module == name.text() || module.ends_with("." + name.text());
+    });
+  }
+
+ private:
+  Document value_;
+  RE2 pattern_;
+};
 
 bool is_in_layers(const Document& layers, const std::string& module) {
   static const RE2 kLayer(R"(\.(\d+)\.)");
@@ -157,13 +169,20 @@ bool is_in_layers(const Document& layers, const std::string& module) {
   return layers.items().empty() || std::ranges::any_of(layers.items(), is_own);
 }
 
-bool is_targeted(const Document& config, const std::string& module) {
-  const Document targets = config["target_modules"];
-  // A pattern that only Python reads, and PEFT's own choice of modules, cannot be judged here.
-  const bool known =
-      is_set(targets) && targets.text() != "all-linear" && RE2(targets.text(), RE2::Quiet).ok();
-  return (!known || selects(targets, module)) && !selects(config["exclude_modules"], module) &&
-         is_in_layers(config["layers_to_transform"], module);
+void find_untargeted(Adapter& adapter) {
+  const Choice targets(adapter.config["target_modules"]);
+  const Choice excluded(adapter.config["exclude_modules"]);
+  const Document layers = adapter.config["layers_to_transform"];
+  for (const auto& [name, factors] : adapter.modules) {
+    const std::string module = module_of(name);
+    const bool targeted = !targets.is_known() || targets.selects(module);
+    if (targeted && !excluded.selects(module) && is_in_layers(layers, module)) continue;
+    adapter.untargeted.push_back(module);
+    adapter.features.insert(Feature::untargeted);
+  }
+  if (!is_set(adapter.config["target_modules"])) {
+    adapter.warnings.emplace_back("It has no target_modules, which most engines need.");
+  }
 }
 
 Result<void> read_modules(Adapter& adapter) {
@@ -175,19 +194,13 @@ Result<void> read_modules(Adapter& adapter) {
     const bool stabilised = adapter.features.contains(Feature::rslora);
     module.scale = alphas.value_for(module_of(name)) / (stabilised ? std::sqrt(rank) : rank);
     adapter.rank = std::max(adapter.rank, module.rank());
-    if (!is_targeted(adapter.config, module_of(name))) {
-      adapter.untargeted.push_back(module_of(name));
-      adapter.features.insert(Feature::untargeted);
-    }
     Tensor weight = module.a;
     weight.name = name;
     const Role role = role_of(weight);
     if (role == Role::side_linear) adapter.features.insert(Feature::side_modules);
     if (role == Role::head || module.embeds) adapter.features.insert(Feature::tables);
   }
-  if (!is_set(adapter.config["target_modules"])) {
-    adapter.warnings.emplace_back("It has no target_modules, which most engines need.");
-  }
+  find_untargeted(adapter);
   ranks.report(adapter, Feature::rank_pattern);
   alphas.report(adapter, Feature::alpha_pattern);
   return {};
