@@ -16,8 +16,7 @@ namespace gputally::outcome_report {
 namespace {
 
 constexpr std::size_t kMostPriceBytes = std::size_t{32} << 20U;
-// A longer window comes from a wrong clock, and would take hours to find empty.
-constexpr Duration kLongestWindow = 3660 * kDay;
+using queries::kLongestWindow;
 
 Result<std::string> read_whole(const std::string& path, std::size_t most) {
   const auto input = prometheus::Input::open(path);
@@ -202,6 +201,10 @@ bool is_url(const std::string& place) {
   return is_local(place) || place.contains("://");
 }
 
+Result<std::vector<opencost::Allocation>> read_allocation_file(const std::string& path) {
+  return opencost::parse(TRY(read_whole(path, opencost::kMostBytes)), path);
+}
+
 Result<std::vector<opencost::Allocation>> read_allocations(const Question& question,
                                                            Interval window) {
   std::vector<opencost::Allocation> all;
@@ -212,7 +215,7 @@ Result<std::vector<opencost::Allocation>> read_allocations(const Question& quest
       const std::string url = is_local(place) ? "http://" + place : place;
       some = TRY(opencost::fetch(url, window, question.opencost_client));
     } else {
-      some = TRY(opencost::parse(TRY(read_whole(place, opencost::kMostBytes)), place));
+      some = TRY(read_allocation_file(place));
     }
     std::ranges::move(some, std::back_inserter(all));
   }
@@ -224,7 +227,7 @@ Result<std::vector<opencost::Allocation>> read_allocations(const Question& quest
 Result<void> check_files(const Question& question) {
   TRY(read_prices(question));
   for (const std::string& place : question.opencost) {
-    if (!is_url(place)) TRY(opencost::parse(TRY(read_whole(place, opencost::kMostBytes)), place));
+    if (!is_url(place)) TRY(read_allocation_file(place));
   }
   return {};
 }

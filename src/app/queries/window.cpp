@@ -5,9 +5,6 @@
 namespace gputally::queries {
 namespace {
 
-// A longer window is a mistyped year, and would take hours to find empty.
-constexpr Duration kLongestWindow = 3660 * kDay;
-
 template <class T>
 Result<T> of_flag(std::string_view flag, Result<T> result) {
   if (!result) return std::unexpected(result.error().at(flag));

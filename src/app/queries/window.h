@@ -7,6 +7,9 @@
 
 namespace gputally::queries {
 
+// A longer window is a mistyped year or a wrong clock, and would take hours to find empty.
+inline constexpr Duration kLongestWindow = 3660 * kDay;
+
 // The window flags as they were typed; empty where not given.
 struct WindowText {
   std::string start;

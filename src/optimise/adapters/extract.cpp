@@ -64,6 +64,11 @@ Result<std::string> fingerprint_of(const Inputs& inputs, const RankSearch& searc
   return tensors::digest_of(all);
 }
 
+Result<WorkFolder> open_work(const ExtractRequest& request, const Inputs& inputs, bool shared) {
+  const std::string fingerprint = TRY(fingerprint_of(inputs, request.search));
+  return WorkFolder::open(full_path(request.out), fingerprint, shared);
+}
+
 struct Analysed {
   std::vector<Spectrum> spectra;
   std::size_t resumed = 0;
@@ -162,9 +167,7 @@ Path full_path(const Path& path) {
 
 Result<Extraction> extract(const ExtractRequest& request) {
   const Inputs inputs = TRY(open_inputs(request));
-  const std::string fingerprint = TRY(fingerprint_of(inputs, request.search));
-  const WorkFolder work =
-      TRY(WorkFolder::open(full_path(request.out), fingerprint, /*shared=*/false));
+  const WorkFolder work = TRY(open_work(request, inputs, /*shared=*/false));
   Result<Extraction> extraction = finish(request, inputs, work);
   // After a full disk the work is worth keeping. After bad input the inputs will change.
   if (extraction || extraction.error().kind == Error::Kind::bad_input) {
@@ -178,9 +181,7 @@ Result<Extraction> extract(const ExtractRequest& request) {
 Result<ShardResult> extract_shard(const ExtractRequest& request, std::size_t index,
                                   std::size_t count) {
   const Inputs inputs = TRY(open_inputs(request));
-  const std::string fingerprint = TRY(fingerprint_of(inputs, request.search));
-  const WorkFolder work =
-      TRY(WorkFolder::open(full_path(request.out), fingerprint, /*shared=*/true));
+  const WorkFolder work = TRY(open_work(request, inputs, /*shared=*/true));
   // Dealt out by size, or one shard might get the same large matrix of every layer.
   std::vector<std::size_t> by_size = every_index(inputs);
   std::ranges::stable_sort(by_size, std::greater<>(),
